@@ -1,0 +1,357 @@
+//! The entity's metadata as constants. Their constructors check the fields' types, each at the
+//! span that it is about.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+use super::model::{Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, distinct};
+use crate::field::{Field, Storage};
+use crate::naming::{here, name_hash};
+
+fn input_constant(input: usize) -> Ident {
+    format_ident!("__INPUT{input}")
+}
+
+pub fn index_constant(index: usize) -> Ident {
+    format_ident!("__INDEX{index}")
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    value.map_or_else(|| quote!(__d::None), |value| quote!(__d::Some(#value)))
+}
+
+/// An input's type, its codec's type, and the constant that holds that codec.
+pub struct Typed {
+    pub ty: TokenStream,
+    pub codec: TokenStream,
+    pub constant: TokenStream,
+    /// For a nested field, the trait through which each step goes.
+    steps: Vec<TokenStream>,
+}
+
+impl Entity<'_> {
+    pub fn typed(&self, input: usize) -> Typed {
+        let Input { origin, fields, span, .. } = &self.inputs[input];
+        match origin {
+            Origin::Computed { ty, .. } => {
+                let constant = format_ident!("__COMPUTED{input}");
+                Typed {
+                    ty: ty.clone(),
+                    codec: quote!(__d::Native),
+                    constant: quote!(#constant),
+                    steps: Vec::new(),
+                }
+            }
+            Origin::Field(path) => {
+                let Field { ty, codec, constant, .. } = self.field(fields[0]);
+                let whole = Typed {
+                    ty: ty.clone(),
+                    codec: codec.clone(),
+                    constant: quote!(#constant),
+                    steps: Vec::new(),
+                };
+                path.iter().fold(whole, |Typed { ty, mut steps, .. }, name| {
+                    let hash = name_hash(name);
+                    let step = quote_spanned!(here(*span)=> <#ty as __d::Member<#hash>>);
+                    steps.push(step.clone());
+                    Typed {
+                        ty: quote!(#step::Type),
+                        codec: quote!(__d::Native),
+                        constant: quote!(#step::FIELD),
+                        steps,
+                    }
+                })
+            }
+        }
+    }
+}
+
+struct Writer<'a> {
+    entity: &'a Entity<'a>,
+    sources: Vec<usize>,
+    /// The distinct uses of inputs: in a slot, or with `None` as a plain key.
+    uses: Vec<(usize, Option<Format>)>,
+    keys: Vec<&'a Key>,
+    out: TokenStream,
+}
+
+/// Defines `__META` and what it refers to.
+pub fn constants(entity: &Entity<'_>) -> TokenStream {
+    let mut writer = Writer {
+        entity,
+        sources: entity.sources(),
+        uses: Vec::new(),
+        keys: Vec::new(),
+        out: TokenStream::new(),
+    };
+    (0..entity.inputs.len()).for_each(|input| writer.input(input));
+    entity.indexes.iter().enumerate().for_each(|(position, index)| writer.index(position, index));
+    writer.meta();
+    writer.checks();
+    writer.out
+}
+
+impl<'a> Writer<'a> {
+    fn source(&self, field: usize) -> usize {
+        self.sources.iter().position(|source| *source == field).unwrap_or_default()
+    }
+
+    fn mask(&self, fields: &[usize]) -> u64 {
+        fields.iter().fold(0, |mask, field| mask | 1 << (self.source(*field) % 64))
+    }
+
+    /// References to the fields, from `__fields`.
+    fn arguments(&self, fields: &[usize]) -> TokenStream {
+        let (types, sources) = (
+            fields.iter().map(|field| &self.entity.field(*field).ty),
+            fields.iter().map(|field| self.source(*field)),
+        );
+        quote!(#(__fields.get::<#types>(#sources)?),*)
+    }
+
+    fn input(&mut self, position: usize) {
+        let input @ Input { name, fields, origin, span } = &self.entity.inputs[position];
+        let (Typed { ty, constant, steps, .. }, arguments) =
+            (self.entity.typed(position), self.arguments(fields));
+        let get = match origin {
+            Origin::Computed { function, .. } => {
+                self.out.extend(quote_spanned!(here(ty.span())=> const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::new::<__d::Native>(#name, false);));
+                quote_spanned!(here(*span)=> (#constant.to_scalar)(&(#function)(#arguments)).map(__d::Scalar::into_owned))
+            }
+            Origin::Field(path) if path.is_empty() => quote!((#constant.to_scalar)(#arguments)),
+            Origin::Field(_) => {
+                quote!(__d::Some(#arguments)#(.and_then(#steps::get))*.map_or(__d::Ok(__d::Scalar::Absent), #constant.to_scalar))
+            }
+        };
+        let (own, mask) = (input_constant(position), self.mask(fields));
+        let field = optional(
+            input.whole_field().map(|field| self.source(field)).map(|source| quote!(#source)),
+        );
+        self.out.extend(quote! {
+            const #own: __d::Input = __d::Input {
+                name: #name,
+                form: __d::Form { optional: #constant.meta.form.optional #(|| #steps::OPTIONAL)*, ..#constant.meta.form },
+                sources: #mask,
+                field: #field,
+                get: |__fields| #get,
+            };
+        });
+    }
+
+    /// The constant for one use of an input, which checks its type once.
+    fn usage(&mut self, input: usize, format: Option<Format>, at: &TokenStream) -> Ident {
+        let known = self.uses.iter().position(|known| *known == (input, format));
+        let (own, checked, span) = (
+            format_ident!("__USE{}", known.unwrap_or(self.uses.len())),
+            input_constant(input),
+            here(at.span()),
+        );
+        if known.is_none() {
+            self.uses.push((input, format));
+            self.out.extend(match format.map(format_tokens) {
+                Some(format) => quote_spanned!(span=> const #own: __d::Slot = __d::Slot::new(&#checked, __d::Format::#format);),
+                None => quote_spanned!(span=> const #own: __d::KeyForm = __d::KeyForm::plain(&#checked);),
+            });
+        }
+        own
+    }
+
+    fn key(&mut self, key: &'a Key) -> TokenStream {
+        let known = self
+            .keys
+            .iter()
+            .position(|known| known.attribute == key.attribute && known.form == key.form);
+        let own = format_ident!("__KEY{}", known.unwrap_or(self.keys.len()));
+        if known.is_some() {
+            return quote!(&#own);
+        }
+        self.keys.push(key);
+        let form = match &key.form {
+            KeyForm::Plain(input) => {
+                let usage = self.usage(*input, None, &key.at);
+                quote!(#usage)
+            }
+            KeyForm::Template { text, segments } => {
+                let segment = |Segment { prefix, slot, suffix }: &Segment| {
+                    let slot = optional(
+                        slot.map(|slot| self.usage(slot.input, Some(slot.format), &key.at))
+                            .map(|usage| quote!(#usage)),
+                    );
+                    quote!(__d::Segment { prefix: #prefix, slot: #slot, suffix: #suffix })
+                };
+                let segments: Vec<_> = segments.iter().map(segment).collect();
+                let delimiter = self.entity.delimiter as u8;
+                quote!(__d::KeyForm::Template(&__d::Template { text: #text, delimiter: #delimiter, segments: &[#(#segments),*] }))
+            }
+        };
+        let mut sort_keys =
+            self.entity.sort.iter().chain(self.entity.indexes.iter().flat_map(|index| &index.sort));
+        let (name, max_len) = (
+            &key.attribute,
+            if sort_keys.any(|sort| sort.attribute == key.attribute) { 1024_usize } else { 2048 },
+        );
+        self.out.extend(quote!(const #own: __d::KeyAttribute = __d::KeyAttribute { name: #name, form: #form, max_len: #max_len };));
+        quote!(&#own)
+    }
+
+    fn index(&mut self, position: usize, index: &'a Index) {
+        let partition: Vec<_> = index.partition.iter().map(|key| self.key(key)).collect();
+        let sort: Vec<_> = index.sort.iter().map(|key| self.key(key)).collect();
+        let projected = index.projection.as_ref().map_or_else(
+            || quote!(All),
+            |(variant, fields)| {
+                let constants = fields.iter().map(|field| &self.entity.field(*field).constant);
+                quote!(#variant(&[#(&#constants.meta),*]))
+            },
+        );
+        let when = optional(index.when.as_ref().map(|(fields, predicate)| {
+            let names: Vec<_> = fields.iter().map(|field| self.entity.field(*field).name()).collect();
+            let text = format!("{}({})", predicate.to_string().replace(" :: ", "::"), names.join(", "));
+            let (mask, arguments) = (self.mask(fields), self.arguments(fields));
+            quote_spanned!(here(predicate.span())=> __d::When { text: #text, sources: #mask, test: |__fields| __d::Ok((#predicate)(#arguments)) })
+        }));
+        let (own, Index { name, is_global, .. }, method) =
+            (index_constant(position), index, index.method.to_string());
+        self.out.extend(quote! {
+            const #own: __d::IndexMeta = __d::IndexMeta {
+                name: #name,
+                method: #method,
+                is_global: #is_global,
+                partition: &[#(#partition),*],
+                sort: &[#(#sort),*],
+                projected: __d::Projected::#projected,
+                when: #when,
+            };
+        });
+    }
+
+    fn meta(&mut self) {
+        let entity = self.entity;
+        let (name, record) = (entity.record.owner.input.ident.to_string(), entity.record.path());
+        let partition = self.key(&entity.partition);
+        let sort = optional(entity.sort.as_ref().map(|key| self.key(key)));
+        let names = distinct(entity.all_keys().map(|key| &key.attribute));
+        let index_only =
+            names.into_iter().filter(|name| entity.table_keys().all(|key| key.attribute != **name));
+        let index_keys: Vec<_> = index_only
+            .filter_map(|name| entity.all_keys().find(|key| key.attribute == *name))
+            .map(|key| self.key(key))
+            .collect();
+        let sources = self.sources.iter().map(|field| &entity.field(*field).constant);
+        let indexes = (0..entity.indexes.len()).map(index_constant);
+        let discriminator = optional(
+            entity.discriminator.as_ref().map(|(attribute, value)| quote!((#attribute, #value))),
+        );
+        let ttl = optional(
+            entity
+                .ttl
+                .map(|field| &entity.field(field).constant)
+                .map(|constant| quote!(&#constant.meta)),
+        );
+        let [version, created_at, updated_at] =
+            [entity.version, entity.created_at, entity.updated_at]
+                .map(|input| optional(input.map(input_constant).map(|input| quote!(&#input))));
+        self.out.extend(quote! {
+            const __META: &__d::EntityMeta = &__d::EntityMeta {
+                name: #name,
+                record: #record,
+                sources: &[#(__d::Source { field: &#sources.meta, codec: &#sources }),*],
+                partition: #partition,
+                sort: #sort,
+                indexes: &[#(&#indexes),*],
+                index_keys: &[#(#index_keys),*],
+                discriminator: #discriminator,
+                ttl: #ttl,
+                version: #version,
+                created_at: #created_at,
+                updated_at: #updated_at,
+            };
+        });
+    }
+
+    fn check(
+        &mut self,
+        at: &impl Spanned,
+        subject: &TokenStream,
+        method: &str,
+        arguments: &TokenStream,
+    ) {
+        let span = here(at.span());
+        let method = Ident::new(method, span);
+        self.out.extend(quote_spanned!(span=> const _: () = #subject.#method(#arguments);));
+    }
+
+    fn checks(&mut self) {
+        let entity = self.entity;
+        let mut checked = Vec::new();
+        for key in entity.table_keys() {
+            for Slot { input, .. } in key.slots() {
+                let (constant, is_plain) = (input_constant(input), key.is_plain());
+                if !checked.contains(&input) {
+                    self.check(&key.at, &quote!(#constant), "check_table_key", &quote!(#is_plain));
+                }
+                checked.push(input);
+            }
+        }
+        if let Some(Field { ty, constant, has_converter, .. }) =
+            entity.ttl.map(|field| entity.field(field))
+        {
+            self.check(ty, &quote!(#constant.meta), "check_ttl", &quote!(#has_converter));
+        }
+        for input in [entity.created_at, entity.updated_at].into_iter().flatten() {
+            let Field { ty, constant, .. } = entity.field(entity.inputs[input].fields[0]);
+            self.check(ty, &quote!(#constant.meta), "check_stamp", &quote!());
+        }
+        for (position, field) in entity
+            .record
+            .fields
+            .iter()
+            .enumerate()
+            .filter(|(_, field)| field.storage == Storage::KeyOnly)
+        {
+            let holders: Vec<_> = entity.indexes_holding(position).collect();
+            if let Some((first, _)) = holders
+                .first()
+                .filter(|_| !entity.table_keys().any(|key| entity.holds_exactly(key, position)))
+            {
+                let is_sparse = holders.iter().map(|(_, index)| {
+                    let inputs =
+                        index.keys().flat_map(Key::slots).map(|slot| input_constant(slot.input));
+                    quote!((false #(|| #inputs.form.optional)*))
+                });
+                let (index, name) = (index_constant(*first), field.name());
+                self.check(
+                    &field.ident,
+                    &quote!(#index),
+                    "check_holds",
+                    &quote!(#name, true #(&& #is_sparse)*),
+                );
+            }
+        }
+        let templated = entity.all_keys().filter(|key| !key.is_plain()).map(|key| &key.attribute);
+        let taken =
+            distinct(templated.chain(entity.discriminator.iter().map(|(attribute, _)| attribute)));
+        for Field { ident, ty, .. } in entity.record.stored_as(Storage::Flattened) {
+            taken.iter().for_each(|name| {
+                self.check(
+                    ident,
+                    &quote!(<#ty as __d::Record>::RECORD),
+                    "check_free",
+                    &quote!(#name),
+                )
+            });
+        }
+    }
+}
+
+fn format_tokens(format: Format) -> TokenStream {
+    match format {
+        Format::Default => quote!(Default),
+        Format::Raw => quote!(Raw),
+        Format::Lower => quote!(Lower),
+        Format::Upper => quote!(Upper),
+        Format::Digits(whole, fraction) => quote!(Digits(#whole, #fraction)),
+        Format::Time(len) => quote!(Time(#len)),
+    }
+}

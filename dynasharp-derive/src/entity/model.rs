@@ -1,0 +1,191 @@
+//! An entity as the derive understands it.
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use crate::field::Field;
+use crate::options::Options;
+use crate::record::Record;
+
+pub struct Entity<'a> {
+    pub record: Record<'a>,
+    pub options: Options,
+    pub inputs: Vec<Input>,
+    pub partition: Key,
+    pub sort: Option<Key>,
+    pub indexes: Vec<Index>,
+    pub delimiter: char,
+    pub discriminator: Option<(String, String)>,
+    /// The position of the TTL field.
+    pub ttl: Option<usize>,
+    /// The positions of the version's and the stamps' inputs.
+    pub version: Option<usize>,
+    pub created_at: Option<usize>,
+    pub updated_at: Option<usize>,
+}
+
+/// A field, a nested field, or a function of fields.
+pub struct Input {
+    pub name: String,
+    pub span: Span,
+    /// The positions of the fields that it reads.
+    pub fields: Vec<usize>,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    /// The names that lead on from the field, if any.
+    Field(Vec<String>),
+    Computed {
+        ty: TokenStream,
+        function: TokenStream,
+    },
+}
+
+impl Input {
+    pub fn whole_field(&self) -> Option<usize> {
+        matches!(&self.origin, Origin::Field(path) if path.is_empty()).then(|| self.fields[0])
+    }
+}
+
+#[derive(Clone)]
+pub struct Key {
+    pub attribute: String,
+    pub form: KeyForm,
+    /// Where it was declared.
+    pub at: TokenStream,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum KeyForm {
+    /// The position of an input.
+    Plain(usize),
+    Template {
+        text: String,
+        segments: Vec<Segment>,
+    },
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Segment {
+    pub prefix: String,
+    pub slot: Option<Slot>,
+    pub suffix: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Slot {
+    pub input: usize,
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Default,
+    Raw,
+    Lower,
+    Upper,
+    Digits(u8, u8),
+    Time(u8),
+}
+
+impl Format {
+    pub fn is_lossless(self) -> bool {
+        matches!(self, Self::Default | Self::Raw | Self::Digits(..))
+    }
+}
+
+impl Key {
+    pub fn is_plain(&self) -> bool {
+        matches!(self.form, KeyForm::Plain(_))
+    }
+
+    /// The values in the key, in order. A plain key has one.
+    pub fn slots(&self) -> Vec<Slot> {
+        match &self.form {
+            KeyForm::Plain(input) => vec![Slot { input: *input, format: Format::Default }],
+            KeyForm::Template { segments, .. } => {
+                segments.iter().filter_map(|segment| segment.slot).collect()
+            }
+        }
+    }
+}
+
+pub struct Index {
+    pub method: Ident,
+    pub name: String,
+    pub is_global: bool,
+    pub partition: Vec<Key>,
+    pub sort: Vec<Key>,
+    /// `Include` or `Only`, and the positions of the fields; `None` for all.
+    pub projection: Option<(Ident, Vec<usize>)>,
+    /// The positions of the fields, and the predicate.
+    pub when: Option<(Vec<usize>, TokenStream)>,
+}
+
+impl Index {
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.partition.iter().chain(&self.sort)
+    }
+}
+
+/// The items in order of first appearance.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+impl Entity<'_> {
+    pub fn field(&self, position: usize) -> &Field {
+        &self.record.fields[position]
+    }
+
+    pub fn table_keys(&self) -> impl Iterator<Item = &Key> {
+        std::iter::once(&self.partition).chain(&self.sort)
+    }
+
+    pub fn all_keys(&self) -> impl Iterator<Item = &Key> {
+        self.table_keys().chain(self.indexes.iter().flat_map(Index::keys))
+    }
+
+    pub fn fields_of<'k>(&self, keys: impl Iterator<Item = &'k Key>) -> Vec<usize> {
+        distinct(keys.flat_map(Key::slots).flat_map(|slot| self.inputs[slot.input].fields.clone()))
+    }
+
+    pub fn when_fields(&self) -> impl Iterator<Item = usize> {
+        self.indexes
+            .iter()
+            .filter_map(|index| index.when.as_ref())
+            .flat_map(|(fields, _)| fields.iter().copied())
+    }
+
+    /// The fields that the runtime reads with their types.
+    pub fn sources(&self) -> Vec<usize> {
+        distinct(
+            self.inputs
+                .iter()
+                .flat_map(|input| input.fields.iter().copied())
+                .chain(self.when_fields()),
+        )
+    }
+
+    /// Whether a template holds the whole field without loss.
+    pub fn holds_exactly(&self, key: &Key, field: usize) -> bool {
+        !key.is_plain()
+            && key.slots().iter().any(|slot| {
+                slot.format.is_lossless() && self.inputs[slot.input].whole_field() == Some(field)
+            })
+    }
+
+    /// The indexes with no `when` from which a field can be parsed back.
+    pub fn indexes_holding(&self, field: usize) -> impl Iterator<Item = (usize, &Index)> {
+        let holds = move |index: &Index| {
+            index.when.is_none() && index.keys().any(|key| self.holds_exactly(key, field))
+        };
+        self.indexes.iter().enumerate().filter(move |(_, index)| holds(index))
+    }
+}

@@ -1,0 +1,391 @@
+//! From attributes to the model. After a mistake it carries on with the likeliest meaning.
+
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::LitStr;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment};
+use super::template;
+use crate::errors::{Errors, nearest, quoted_list};
+use crate::field::{Field, NAMED_OPTIONS, Owner, parse_fields};
+use crate::naming::Naming;
+use crate::options::{Entry, Options, entries, names};
+use crate::record::Record;
+
+const ENTITY_OPTIONS: [&str; 15] = [
+    "partition_key",
+    "sort_key",
+    "partition_key_attribute",
+    "sort_key_attribute",
+    "global_index",
+    "local_index",
+    "computed",
+    "delimiter",
+    "discriminator",
+    "discriminator_attribute",
+    "rename_all",
+    "key_type",
+    "key_fn",
+    "partition_fn",
+    "crate",
+];
+const FIELD_OPTIONS: [&str; 7] =
+    ["partition_key", "sort_key", "ttl", "version", "created_at", "updated_at", "key_only"];
+/// A local index takes all but the first two.
+const INDEX_OPTIONS: [&str; 7] = [
+    "partition_key",
+    "partition_key_attribute",
+    "sort_key",
+    "sort_key_attribute",
+    "name",
+    "projection",
+    "when",
+];
+
+struct Parser<'a> {
+    fields: &'a [Field],
+    inputs: Vec<Input>,
+    delimiter: char,
+    /// The table's partition and sort key, once they are known.
+    table: [Option<Key>; 2],
+    errors: &'a mut Errors,
+}
+
+pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Errors) -> Entity<'a> {
+    let options = Options::of(&owner.input.attrs, &ENTITY_OPTIONS, errors);
+    let mut naming = Naming::new(&owner.input.attrs, &options, errors);
+    let fields = parse_fields(
+        owner,
+        fields,
+        "",
+        &[&FIELD_OPTIONS[..], &NAMED_OPTIONS].concat(),
+        &mut naming,
+        errors,
+    );
+    let record = Record::new(owner, fields, "", errors);
+    let delimiter = delimiter(&options, errors);
+    let discriminator = discriminator(&options, errors);
+
+    let mut parser = Parser {
+        fields: &record.fields,
+        inputs: Vec::new(),
+        delimiter,
+        table: [None, None],
+        errors,
+    };
+    options.all("computed").for_each(|entry| parser.computed(entry));
+    let partition = parser.table_key(&options, "partition_key", "pk");
+    let sort = parser.table_key(&options, "sort_key", "sk");
+    let partition = partition.unwrap_or_else(|| {
+        let ident = &owner.input.ident;
+        if options.all("partition_key").next().is_none() {
+            let advice = "mark a field with `#[dynamo(partition_key)]`, or give the struct `#[dynamo(partition_key = \"PREFIX#{field}\")]`";
+            parser.errors.add(ident, format!("`{ident}` has no partition key: {advice}"));
+        }
+        let form = KeyForm::Template { text: String::new(), segments: vec![Segment::default()] };
+        Key { attribute: "pk".to_owned(), form, at: quote!(#ident) }
+    });
+    parser.table = [Some(partition.clone()), sort.clone()];
+    let declared = options
+        .in_order()
+        .filter(|entry| entry.name == "global_index" || entry.name == "local_index");
+    let indexes = declared.filter_map(|entry| parser.index(entry)).collect();
+    let ttl = parser.marked("ttl").map(|(position, _)| position);
+    let [version, created_at, updated_at] = ["version", "created_at", "updated_at"].map(|name| {
+        let (position, flag) = parser.marked(name)?;
+        parser.input(&record.fields[position].name(), &flag)
+    });
+    let inputs = parser.inputs;
+    Entity {
+        record,
+        options,
+        inputs,
+        partition,
+        sort,
+        indexes,
+        delimiter,
+        discriminator,
+        ttl,
+        version,
+        created_at,
+        updated_at,
+    }
+}
+
+fn delimiter(options: &Options, errors: &mut Errors) -> char {
+    let Some(text) = options.value::<LitStr>("delimiter", "\"#\"", errors) else { return '#' };
+    // The escape character is a neighbour of the delimiter, and must be punctuation too.
+    text.value()
+        .parse()
+        .ok()
+        .filter(|c: &char| c.is_ascii_punctuation() && !"{}".contains(*c))
+        .unwrap_or_else(|| {
+            errors.add(text, "a delimiter is one ASCII punctuation character other than a brace");
+            '#'
+        })
+}
+
+fn discriminator(options: &Options, errors: &mut Errors) -> Option<(String, String)> {
+    let attribute = options.stored_name("discriminator_attribute", errors);
+    let value = options.stored_name("discriminator", errors);
+    if let (Some(attribute), None) = (&attribute, options.all("discriminator").next()) {
+        errors.add(attribute, "give the attribute's value too, with `discriminator = \"..\"`");
+    }
+    Some((attribute.map_or_else(|| "type".to_owned(), |name| name.value()), value?.value()))
+}
+
+impl Parser<'_> {
+    /// The one field with this flag.
+    fn marked(&mut self, flag: &str) -> Option<(usize, Ident)> {
+        let flagged = self.fields.iter().enumerate().filter_map(|(position, field)| {
+            Some((position, field.options.flag(flag, self.errors)?))
+        });
+        let flagged: Vec<_> = flagged.collect();
+        for (_, again) in flagged.iter().skip(1) {
+            self.errors.add(
+                again,
+                format!(
+                    "`{}` is the `{flag}` already, and an entity has one",
+                    self.fields[flagged[0].0].ident
+                ),
+            );
+        }
+        flagged.into_iter().next()
+    }
+
+    /// The position of a stored field, or of the one that was likely meant.
+    fn field(&mut self, name: &str, at: &impl ToTokens) -> Option<usize> {
+        let names: Vec<String> = self.fields.iter().map(Field::name).collect();
+        let find = |name: &str| names.iter().position(|known| known == name);
+        let position = find(name).or_else(|| {
+            let meant = nearest(
+                name,
+                names.iter().chain(self.inputs.iter().map(|input| &input.name)).map(String::as_str),
+            );
+            let hint = meant.map_or_else(
+                || format!("the fields are {}", quoted_list(names.iter().map(String::as_str))),
+                |meant| format!("did you mean `{meant}`?"),
+            );
+            self.errors.add(at, format!("there is no field `{name}`; {hint}"));
+            find(meant?)
+        })?;
+        if !self.fields[position].has_codec() {
+            self.errors.add(
+                at,
+                format!("`{name}` has no attribute of its own, so keys and indexes cannot use it"),
+            );
+            return None;
+        }
+        Some(position)
+    }
+
+    fn fields(&mut self, names: &[Ident]) -> Option<Vec<usize>> {
+        let positions: Vec<_> =
+            names.iter().map(|name| self.field(&name.unraw().to_string(), name)).collect();
+        positions.into_iter().collect()
+    }
+
+    fn input(&mut self, name: &str, at: &impl ToTokens) -> Option<usize> {
+        let find =
+            |inputs: &[Input], name: &str| inputs.iter().position(|input| input.name == name);
+        if let Some(known) = find(&self.inputs, name) {
+            return Some(known);
+        }
+        let mut path = name.split('.').map(|part| part.trim_start_matches("r#").to_owned());
+        let field = self.field(&path.next()?, at)?;
+        let rest: Vec<String> = path.collect();
+        if rest.iter().any(|part| {
+            syn::parse_str::<Ident>(&format!("field_{part}")).is_err() || part.is_empty()
+        }) {
+            self.errors.add(at, format!("`{name}` is not a path of fields, such as `repo.owner`"));
+            return None;
+        }
+        let name =
+            [self.fields[field].name()].iter().chain(&rest).cloned().collect::<Vec<_>>().join(".");
+        find(&self.inputs, &name).or_else(|| {
+            self.inputs.push(Input {
+                name,
+                span: at.span(),
+                fields: vec![field],
+                origin: Origin::Field(rest),
+            });
+            Some(self.inputs.len() - 1)
+        })
+    }
+
+    fn computed(&mut self, entry: &Entry) {
+        for Entry { name, arguments, returns, value } in
+            entries(entry.arguments.clone().unwrap_or_default(), self.errors)
+        {
+            let (Some(arguments), Some(ty), Some(function)) = (arguments, returns, value) else {
+                self.errors.add(name, "expected `computed(name(field, ..) -> Type = function)`");
+                continue;
+            };
+            let (text, arguments) = (name.unraw().to_string(), names(arguments, self.errors));
+            if self.fields.iter().any(|field| field.name() == text)
+                || self.inputs.iter().any(|input| input.name == text)
+            {
+                self.errors
+                    .add(&name, format!("`{text}` is taken by a field or another computed value"));
+            } else if let Some(fields) = self.fields(&arguments) {
+                self.inputs.push(Input {
+                    name: text,
+                    span: name.span(),
+                    fields,
+                    origin: Origin::Computed { ty, function },
+                });
+            }
+        }
+    }
+
+    fn plain(&mut self, name: &Ident) -> Option<Key> {
+        let table_key =
+            ["table_partition_key", "table_sort_key"].iter().position(|keyword| name == keyword);
+        if let Some(which) = table_key {
+            if self.table[which].is_none() {
+                self.errors.add(name, "the table has no such key");
+            }
+            return self.table[which].clone().map(|key| Key { at: quote!(#name), ..key });
+        }
+        let input = self.input(&name.unraw().to_string(), name)?;
+        let Some(field) = self.inputs[input].whole_field() else {
+            self.errors
+                .add(name, format!("a computed value needs a template: write `\"{{{name}}}\"`"));
+            return None;
+        };
+        Some(Key {
+            attribute: self.fields[field].stored.clone(),
+            form: KeyForm::Plain(input),
+            at: quote!(#name),
+        })
+    }
+
+    /// The attributes that `which = ..` declares: a template, a field, or a list of fields.
+    fn keys(&mut self, options: &Options, which: &str, default_attribute: &str) -> Vec<Key> {
+        let attribute = options.stored_name(&format!("{which}_attribute"), self.errors);
+        let entry = options.one(which, self.errors);
+        let value: TokenStream = entry.and_then(|entry| entry.value.clone()).unwrap_or_default();
+        if let Ok(text) = syn::parse2::<LitStr>(value.clone()) {
+            let (segments, mistakes) =
+                template::parse(&text.value(), self.delimiter, |name| self.input(name, &text));
+            mistakes.into_iter().for_each(|mistake| self.errors.add(&text, mistake));
+            let attribute =
+                attribute.map_or_else(|| default_attribute.to_owned(), |name| name.value());
+            return vec![Key {
+                attribute,
+                form: KeyForm::Template { text: text.value(), segments },
+                at: value,
+            }];
+        }
+        if let Some(attribute) = attribute {
+            self.errors.add(attribute, "this names the attribute of a template; a plain key is stored under its field's name, which `rename` changes");
+        }
+        let fields = match (entry, value.clone().into_iter().next()) {
+            (None, _) => Vec::new(),
+            (_, Some(TokenTree::Group(list))) if list.delimiter() == Delimiter::Bracket => {
+                names(list.stream(), self.errors)
+            }
+            (Some(entry), _) => {
+                entry.value::<Ident>("\"PREFIX#{field}\"", self.errors).into_iter().collect()
+            }
+        };
+        fields.iter().filter_map(|name| self.plain(name)).collect()
+    }
+
+    fn table_key(
+        &mut self,
+        options: &Options,
+        which: &str,
+        default_attribute: &str,
+    ) -> Option<Key> {
+        let mut keys = self.keys(options, which, default_attribute);
+        if let Some(second) = keys.get(1) {
+            self.errors.add(
+                &second.at,
+                "only a global index has keys of several attributes; join the fields in a template",
+            );
+        }
+        match self.marked(which) {
+            Some((_, flag)) if !keys.is_empty() => {
+                self.errors.add(flag, format!("the struct gives the `{which}` already"))
+            }
+            Some((field, _)) => keys.extend(self.plain(&self.fields[field].ident)),
+            None => {}
+        }
+        keys.into_iter().next()
+    }
+
+    fn index(&mut self, entry: &Entry) -> Option<Index> {
+        let is_global = entry.name == "global_index";
+        let mut arguments = entries(entry.arguments.clone().unwrap_or_default(), self.errors);
+        if !matches!(arguments.first(), Some(Entry { value: None, arguments: None, .. })) {
+            self.errors.add(
+                &entry.name,
+                format!(
+                    "an index starts with the name of its method: `{}(by_status, ..)`",
+                    entry.name
+                ),
+            );
+            return None;
+        }
+        let method = arguments.remove(0).name;
+        let options =
+            Options::new(arguments, &INDEX_OPTIONS[if is_global { 0 } else { 2 }..], self.errors);
+        let given = options.value::<LitStr>("name", "\"GSI1\"", self.errors);
+        let name = given.as_ref().map_or_else(|| method.unraw().to_string(), LitStr::value);
+        if !(3..=252).contains(&name.len())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        {
+            let at = given.map_or_else(|| method.to_token_stream(), |name| name.to_token_stream());
+            self.errors.add(at, "an index's name has 3 to 252 letters, digits, `_`, `.` or `-`; set it with `name = \"..\"`");
+        }
+        let partition = if is_global {
+            self.keys(&options, "partition_key", &format!("{name}_pk"))
+        } else {
+            self.table[0].iter().cloned().collect()
+        };
+        let sort = self.keys(&options, "sort_key", &format!("{name}_sk"));
+        let required = if is_global { "partition_key" } else { "sort_key" };
+        if options.all(required).next().is_none() {
+            self.errors.add(&method, format!("the index needs a `{required}`"));
+        }
+        let when = options.one("when", self.errors).and_then(|when| {
+            let Some(predicate) = when.value.clone().filter(|_| when.arguments.is_some()) else {
+                self.errors.add(&when.name, "expected `when(field, ..) = predicate`");
+                return None;
+            };
+            let names = when.names(self.errors);
+            Some((self.fields(&names)?, predicate))
+        });
+        let projection =
+            options.one("projection", self.errors).and_then(|entry| self.projection(entry));
+        Some(Index { method, name, is_global, partition, sort, projection, when })
+    }
+
+    fn projection(&mut self, entry: &Entry) -> Option<(Ident, Vec<usize>)> {
+        let value = entries(entry.value.clone().unwrap_or_default(), self.errors).pop();
+        let variant = match value
+            .as_ref()
+            .map(|value| (value.name.to_string(), value.arguments.is_some()))
+        {
+            Some((name, false)) if name == "all" => return None,
+            Some((name, has_fields))
+                if name == if has_fields { "include" } else { "keys_only" } =>
+            {
+                format_ident!("Include")
+            }
+            Some((name, true)) if name == "only" => format_ident!("Only"),
+            _ => {
+                self.errors.add(
+                    &entry.name,
+                    "a projection is `all`, `keys_only`, `include(field, ..)` or `only(field, ..)`",
+                );
+                return None;
+            }
+        };
+        let names = value?.names(self.errors);
+        Some((variant, self.fields(&names)?))
+    }
+}

@@ -1,0 +1,149 @@
+//! The methods that select a partition, and then offer the sort fields one by one.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+
+use super::metadata::{Typed, index_constant};
+use super::model::{Entity, Format, Key, distinct};
+use crate::errors::Errors;
+
+pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
+    let input = entity.record.owner.input;
+    let (owner, visibility) = (&input.ident, crate::naming::ours(&input.vis));
+    let selector = format_ident!("__{owner}Selector");
+    let function: Ident = entity
+        .options
+        .value("partition_fn", "name", errors)
+        .unwrap_or_else(|| format_ident!("partition"));
+    let table = Pattern {
+        entity,
+        selector: &selector,
+        number: 0,
+        access: quote!(__d::access::Local),
+        index: quote!(__d::None),
+    };
+    let mut out = table.expand(
+        &function,
+        "the table",
+        std::slice::from_ref(&entity.partition),
+        entity.sort.as_slice(),
+    );
+
+    for (position, index) in entity.indexes.iter().enumerate() {
+        if entity.indexes[..position].iter().any(|earlier| earlier.method == index.method) {
+            continue;
+        }
+        let (scope, constant) = (
+            if index.is_global { quote!(__d::access::Global) } else { quote!(__d::access::Local) },
+            index_constant(position),
+        );
+        let access =
+            if index.projection.is_some() { quote!(__d::access::Partial<#scope>) } else { scope };
+        let handle = format_ident!(
+            "{}_INDEX",
+            index.method.unraw().to_string().to_uppercase(),
+            span = Span::call_site()
+        );
+        let (what, mut method) = (format!("the index `{}`", index.name), index.method.clone());
+        method.set_span(crate::naming::here(method.span()));
+        out.extend(quote! {
+            impl #owner {
+                #[doc = ::core::concat!("Names ", #what, ", for scans.")]
+                #visibility const #handle: __d::Index<#owner, #access> = __d::Index::new(&#constant);
+            }
+        });
+        let pattern = Pattern {
+            entity,
+            selector: &selector,
+            number: position + 1,
+            access,
+            index: quote!(__d::Some(&#constant)),
+        };
+        out.extend(pattern.expand(&method, &what, &index.partition, &index.sort));
+    }
+    let has_steps = entity
+        .sort
+        .iter()
+        .chain(entity.indexes.iter().flat_map(|index| &index.sort))
+        .any(|key| !key.slots().is_empty());
+    out.extend(has_steps.then(|| quote! {
+        /// A partition, with the sort fields before `FIELD` fixed.
+        #[must_use]
+        #[derive(::core::fmt::Debug)]
+        #visibility struct #selector<__A, const PATTERN: __d::usize, const FIELD: __d::usize>(__d::KeyCondition<#owner, __A>);
+
+        #[automatically_derived]
+        impl<__A, const __P: __d::usize, const __F: __d::usize> ::core::convert::From<__d::KeyCondition<#owner, __A>> for #selector<__A, __P, __F> {
+            fn from(__condition: __d::KeyCondition<#owner, __A>) -> Self { Self(__condition) }
+        }
+
+        #[automatically_derived]
+        impl<__A, const __P: __d::usize, const __F: __d::usize> __d::Select for #selector<__A, __P, __F> {
+            type Entity = #owner;
+            type Access = __A;
+
+            fn into_key_condition(self) -> __d::KeyCondition<#owner, __A> { self.0 }
+        }
+    }));
+    out
+}
+
+struct Pattern<'a> {
+    entity: &'a Entity<'a>,
+    selector: &'a Ident,
+    number: usize,
+    access: TokenStream,
+    index: TokenStream,
+}
+
+impl Pattern<'_> {
+    fn name(&self, input: usize) -> Ident {
+        let name = self.entity.inputs[input].name.replace('.', "_");
+        syn::parse_str(&name).unwrap_or_else(|_| Ident::new_raw(&name, Span::call_site()))
+    }
+
+    fn expand(&self, function: &Ident, what: &str, partition: &[Key], sort: &[Key]) -> TokenStream {
+        let Self { entity, selector, number, access, index } = self;
+        let (owner, visibility) =
+            (&entity.record.owner.input.ident, crate::naming::ours(&entity.record.owner.input.vis));
+        let slots: Vec<_> = sort.iter().flat_map(Key::slots).collect();
+        let at = |field: usize| match field < slots.len() {
+            true => quote!(#selector<#access, #number, #field>),
+            false => quote!(__d::KeyCondition<#owner, #access>),
+        };
+        let steps = slots.iter().enumerate().map(|(field, slot)| {
+            let (Typed { ty, codec, .. }, name) = (entity.typed(slot.input), self.name(slot.input));
+            let format = if slot.format == Format::Raw { quote!(Raw) } else { quote!(Formatted) };
+            let (this, next, doc) = (at(field), at(field + 1), format!("Narrows the query by `{}`.", entity.inputs[slot.input].name));
+            quote! {
+                impl #this {
+                    #[doc = #doc]
+                    #visibility fn #name(self) -> __d::SortField<#owner, #access, #ty, #codec, __d::access::#format, #next> {
+                        __d::SortField::new(self.0)
+                    }
+                }
+            }
+        });
+        let inputs = distinct(partition.iter().flat_map(Key::slots).map(|slot| slot.input));
+        let names: Vec<_> = inputs.iter().map(|input| self.name(*input)).collect();
+        let (types, constants): (Vec<_>, Vec<_>) = inputs
+            .iter()
+            .map(|input| entity.typed(*input))
+            .map(|typed| (typed.ty, typed.constant))
+            .unzip();
+        let (first, doc) = (at(0), format!("Selects a partition of {what}, for a query."));
+        quote! {
+            impl #owner {
+                #[doc = #doc]
+                #visibility fn #function(#(#names: impl __d::Operand<#types>),*) -> #first {
+                    ::core::convert::From::from(__d::KeyCondition::<#owner, #access>::new(
+                        #index,
+                        [#((#constants.to_scalar)(&__d::Operand::into_value(#names)).map(__d::Scalar::into_owned)),*],
+                    ))
+                }
+            }
+            #(#steps)*
+        }
+    }
+}

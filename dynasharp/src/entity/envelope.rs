@@ -1,0 +1,276 @@
+//! Tells which entity an item is and whether it has expired, while it is being decoded.
+
+use std::borrow::Cow;
+
+use super::{EntityMeta, Expiry, Readable, SetMember};
+use crate::error::{Error, Result};
+use crate::key::{Fields, KeyValue, PrimaryKey};
+use crate::value::{AttributeType, Attributes, Builtin, Codec, Decoder, FieldCodec, Scalar};
+
+pub(crate) enum Found<T> {
+    Item(Result<T>),
+    /// Another entity's, expired, or not wanted.
+    Skipped,
+}
+
+/// The attributes around an item's fields. One envelope serves all items of a reply.
+pub struct Envelope<'a> {
+    /// The start of the current item.
+    start: Option<Decoder<'a>>,
+    /// Text attributes noted in passing: the table's keys, the discriminator and one more.
+    names: [&'static str; 4],
+    texts: [Option<Cow<'a, str>>; 4],
+    ttl: Option<(&'static str, Expiry)>,
+    expired: bool,
+    /// Whether an item may lack its discriminator, as in a keys-only index or stream.
+    trusts_key_shape: bool,
+    /// The member that the last item was, and whether the one before it was too.
+    last: (Option<usize>, bool),
+    scratch: String,
+}
+
+impl<'a> Envelope<'a> {
+    pub(crate) fn new(members: &[SetMember], expiry: Option<Expiry>) -> Self {
+        let mut entities = members.iter().map(|member| member.entity);
+        let first = members[0].entity;
+        let discriminator = entities.clone().find_map(|entity| entity.discriminator);
+        Self {
+            start: None,
+            names: [
+                first.partition.name,
+                first.sort.map_or("", |sort| sort.name),
+                discriminator.map_or("", |(name, _)| name),
+                "",
+            ],
+            texts: [None, None, None, None],
+            ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
+            expired: false,
+            trusts_key_shape: false,
+            last: (Some(0), members.len() == 1),
+            scratch: String::new(),
+        }
+    }
+
+    /// Notes one more attribute in passing, so that [`text`](Self::text) is quick for it.
+    pub(crate) fn watch(&mut self, name: &'static str) {
+        self.names[3] = name;
+    }
+
+    pub(crate) fn trust_key_shape(&mut self) {
+        self.trusts_key_shape = true;
+    }
+
+    /// Consumes an attribute that is none of the fields.
+    #[inline]
+    pub fn other(&mut self, name: &str, input: &mut Decoder<'a>) -> Result<()> {
+        match self.names.iter().position(|noted| same_name(noted, name)) {
+            Some(slot) if input.peek()? == AttributeType::S => {
+                self.texts[slot] = Some(input.string()?);
+                Ok(())
+            }
+            _ => input.skip(),
+        }
+    }
+
+    /// Looks at the TTL attribute without consuming it.
+    #[inline]
+    pub fn note_ttl(&mut self, mut input: Decoder<'a>) {
+        if let Some((_, expiry)) = self.ttl {
+            self.expired = input.peek().is_ok_and(|tag| tag == AttributeType::N)
+                && input.number().is_ok_and(|number| expiry.covers_text(&number));
+        }
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Decoder<'a>>> {
+        self.start.map_or(Ok(None), |start| start.find(name))
+    }
+
+    /// An attribute of the current item, if it is there and is text.
+    #[inline]
+    pub(crate) fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>> {
+        let slot = self.names.iter().position(|noted| same_name(noted, name));
+        if let Some(text) = slot.and_then(|slot| self.texts[slot].as_deref()) {
+            return Ok(Some(Cow::Borrowed(text)));
+        }
+        Ok(self.find(name)?.and_then(|mut value| value.string().ok()))
+    }
+
+    /// Overwrites the values of `key` with those of the current item.
+    pub(crate) fn read_key(&self, key: &mut PrimaryKey) -> Result<()> {
+        for (name, value) in std::iter::once(&mut key.partition).chain(&mut key.sort) {
+            if let (KeyValue::S(held), Some(text)) = (&mut *value, self.text(name)?) {
+                held.clear();
+                held.push_str(&text);
+            } else {
+                let mut stored = self
+                    .find(name)?
+                    .ok_or_else(|| Error::decode("the item lacks its key").in_field(name))?;
+                *value = KeyValue::from_value(&Builtin::decode(&mut stored)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The current item, untyped.
+    pub(crate) fn attributes(&self) -> Result<Attributes> {
+        self.start.map_or(Ok(Attributes::new()), |mut start| {
+            crate::value::dynamic::decode_entries(&mut start)
+        })
+    }
+
+    /// Passes a field's value, parsed from a key that the item has, to `convert`.
+    pub(crate) fn parse_back<T>(
+        &self,
+        meta: &EntityMeta,
+        field: &str,
+        convert: impl FnOnce(Scalar<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        for (name, template, segment) in
+            meta.source_of(field).into_iter().flat_map(|s| meta.homes_of(s))
+        {
+            if let Some(key) = self.text(name)? {
+                return convert(template.parse(&key, segment)?).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The value of a `key_only` field.
+    pub fn key_field<T>(&self, meta: &EntityMeta, field: &FieldCodec<T>) -> Result<T> {
+        self.parse_back(meta, field.meta.name, |scalar| field.parse(scalar))?.ok_or_else(|| {
+            Error::decode("the item lacks the key that holds this field").in_field(field.meta.name)
+        })
+    }
+
+    /// Fails unless the item's table key is what the decoded fields render.
+    pub fn verify(&mut self, meta: &EntityMeta, fields: &dyn Fields) -> Result<()> {
+        let mut rendered = std::mem::take(&mut self.scratch);
+        for key in meta.table_keys() {
+            let Some(template) = key.template() else { continue };
+            rendered.clear();
+            rendered.reserve(64);
+            let renders = template.render(|input| input.read(fields), &mut rendered).is_ok();
+            if !renders || self.text(key.name)?.as_deref() != Some(&rendered) {
+                return Err(Error::decode(format!(
+                    "the stored key is not what `{}` renders from the fields, so a put would make a second item; if other code wrote it, use the `raw` format",
+                    template.text
+                ))
+                .in_field(key.name));
+            }
+        }
+        self.scratch = rendered;
+        Ok(())
+    }
+
+    fn begin(&mut self, start: Decoder<'a>) {
+        self.start = Some(start);
+        self.texts = [None, None, None, None];
+        self.expired = false;
+    }
+
+    /// Consumes the item, noting only what identifies it.
+    fn look(&mut self, input: &mut Decoder<'a>) -> Result<()> {
+        let mut entries = input.entries()?;
+        while let Some(name) = input.next_entry(&mut entries)? {
+            if self.ttl.is_some_and(|(ttl, _)| same_name(ttl, &name)) {
+                self.note_ttl(*input);
+            }
+            self.other(&name, input)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the discriminator is the entity's, or `None` if the item lacks it.
+    fn discriminates(&self, meta: &EntityMeta) -> Result<Option<bool>> {
+        let Some((name, own)) = meta.discriminator else { return Ok(Some(true)) };
+        Ok(self.text(name)?.map(|found| found == own).or(self.trusts_key_shape.then_some(true)))
+    }
+
+    pub(crate) fn belongs_to(&self, meta: &EntityMeta) -> Result<bool> {
+        for key in meta.table_keys() {
+            if let Some(template) = key.template()
+                && !self.text(key.name)?.is_some_and(|stored| template.has_shape(&stored))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(self.discriminates(meta)? != Some(false))
+    }
+
+    /// The member that the item at `input` is. Consumes the item.
+    pub(crate) fn identify(
+        &mut self,
+        members: &[SetMember],
+        input: &mut Decoder<'a>,
+    ) -> Result<Option<usize>> {
+        self.begin(*input);
+        self.look(input)?;
+        for (position, member) in members.iter().enumerate() {
+            if self.belongs_to(member.entity)? {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Consumes one item. An outer error means that the JSON is damaged.
+    #[inline]
+    pub(crate) fn read<T: Readable>(
+        &mut self,
+        input: &mut Decoder<'a>,
+        mut wanted: impl FnMut(&Self, &EntityMeta) -> Result<bool>,
+    ) -> Result<Found<T>> {
+        let start = *input;
+        let mut passes =
+            |envelope: &Self, meta: &EntityMeta| match envelope.expired && meta.ttl.is_some() {
+                true => Ok(false),
+                false => wanted(envelope, meta),
+            };
+        // Items come in runs, and DynamoDB puts the keys anywhere among the attributes, so one
+        // pass on a guess is quicker than a look first.
+        if let (Some(guess), true) = self.last
+            && T::CHECKS_KEYS
+            && T::MEMBERS[guess].fields.is_none()
+        {
+            let meta = T::MEMBERS[guess].entity;
+            self.begin(start);
+            if let Ok(item) = T::read(guess, input, self)
+                && self.discriminates(meta)? == Some(true)
+            {
+                return Ok(match passes(self, meta) {
+                    Ok(true) => Found::Item(Ok(item)),
+                    Ok(false) => Found::Skipped,
+                    Err(error) => Found::Item(Err(self.explain(error, meta))),
+                });
+            }
+            *input = start;
+        }
+        let member = self.identify(T::MEMBERS, input)?;
+        self.last = (member, member == self.last.0);
+        let Some(member) = member else { return Ok(Found::Skipped) };
+        let meta = T::MEMBERS[member].entity;
+        let item = match (passes(self, meta), meta.discriminator) {
+            (Ok(false), _) => return Ok(Found::Skipped),
+            (Err(error), _) => Err(error),
+            (_, Some((name, _))) if self.discriminates(meta)?.is_none() => {
+                Err(Error::decode("the item has the entity's key but no discriminator")
+                    .in_field(name))
+            }
+            _ => T::read(member, &mut { start }, self),
+        };
+        Ok(Found::Item(item.map_err(|error| self.explain(error, meta))))
+    }
+
+    #[cold]
+    fn explain(&self, error: Error, meta: &EntityMeta) -> Error {
+        let value = |name| Builtin::decode(&mut self.find(name).ok()??).ok();
+        let key = meta.table_keys().filter_map(|key| Some((key.name.to_owned(), value(key.name)?)));
+        error.in_entity(meta.name).with_key(key.collect())
+    }
+}
+
+/// Names are short and mostly differ in length or in their first letter: no call to `memcmp`.
+#[inline(always)]
+fn same_name(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
+}

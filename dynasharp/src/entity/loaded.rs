@@ -1,0 +1,114 @@
+//! Sources decoded one by one, for making keys where no whole entity is at hand.
+
+use std::any::Any;
+
+use super::EntityMeta;
+use crate::error::{Error, Result};
+use crate::key::{Fields, KeyForm, PrimaryKey};
+use crate::value::{Attributes, Value};
+
+/// The positions of the set bits.
+pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+#[derive(Default)]
+pub(crate) struct Loaded<'a> {
+    values: Vec<(usize, Box<dyn Any>)>,
+    /// Where the other sources are.
+    base: Option<&'a dyn Fields>,
+}
+
+impl Fields for Loaded<'_> {
+    fn source(&self, index: usize) -> Option<&dyn Any> {
+        match self.values.iter().find(|(source, _)| *source == index) {
+            Some((_, value)) => Some(&**value),
+            None => self.base?.source(index),
+        }
+    }
+}
+
+impl<'a> Loaded<'a> {
+    pub(crate) fn over(base: &'a dyn Fields) -> Self {
+        Self { values: Vec::new(), base: Some(base) }
+    }
+
+    pub(crate) fn from_item(meta: &EntityMeta, sources: u64, item: &Attributes) -> Result<Self> {
+        let mut loaded = Self::default();
+        bits(sources).try_for_each(|source| loaded.load_stored(meta, source, item).map(drop))?;
+        Ok(loaded)
+    }
+
+    pub(crate) fn known(&self) -> u64 {
+        self.values.iter().fold(0, |mask, (source, _)| mask | 1 << source)
+    }
+
+    pub(crate) fn insert(&mut self, source: usize, value: Box<dyn Any>) {
+        self.values.push((source, value));
+    }
+
+    /// Loads a source from its attribute, or from the lack of one.
+    pub(crate) fn load(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        value: Option<&Value>,
+    ) -> Result<()> {
+        meta.sources[source].codec.load(value).map(|value| self.insert(source, value))
+    }
+
+    /// Loads a source that the table key holds exactly.
+    pub(crate) fn load_from_key(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        key: &PrimaryKey,
+    ) -> Result<()> {
+        self.load_stored(meta, source, &key.to_attributes()).map(drop)
+    }
+
+    /// Loads a source from an item, and gives the names of the attributes that this depended on.
+    pub(crate) fn load_stored(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        item: &Attributes,
+    ) -> Result<Vec<&'static str>> {
+        let field = meta.sources[source].field;
+        let stored = field.stored(item).filter(|_| !field.key_only);
+        if stored.is_none() && (field.key_only || meta.exact_key_sources() & 1 << source != 0) {
+            for (name, template, segment) in meta.homes_of(source) {
+                if let Some(Value::S(key)) = item.get(name) {
+                    self.insert(
+                        source,
+                        meta.sources[source].codec.load_scalar(template.parse(key, segment)?)?,
+                    );
+                    return Ok(vec![name]);
+                }
+            }
+            return Err(
+                Error::decode("the item lacks the key that holds this field").in_field(field.name)
+            );
+        }
+        self.load(meta, source, stored).map(|()| field.names().collect())
+    }
+}
+
+impl EntityMeta {
+    /// The sources that the table key holds without loss.
+    pub(crate) fn exact_key_sources(&self) -> u64 {
+        let whole = |input: &crate::key::Input| input.field.map_or(0, |source| 1 << source);
+        self.table_keys().fold(0, |mask, key| match key.form {
+            KeyForm::Plain(input) => mask | whole(input),
+            KeyForm::Template(template) => template
+                .slots()
+                .filter(|slot| slot.format.is_lossless())
+                .fold(mask, |mask, slot| mask | whole(slot.input)),
+            KeyForm::Untyped => mask,
+        })
+    }
+}

@@ -1,0 +1,350 @@
+//! What the derive knows about an entity, and the questions that the runtime asks of it.
+
+use crate::error::Result;
+use crate::key::{Fields, Input, KeyAttribute, KeyValue, PrimaryKey, Template};
+use crate::value::{
+    AttributeType, Attributes, Class, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
+    TimeStyle, same_text,
+};
+
+pub struct EntityMeta {
+    pub name: &'static str,
+    pub record: &'static RecordMeta,
+    pub sources: &'static [Source],
+    pub partition: &'static KeyAttribute,
+    pub sort: Option<&'static KeyAttribute>,
+    pub indexes: &'static [&'static IndexMeta],
+    /// The key attributes of the indexes that are not also the table's, each once.
+    pub index_keys: &'static [&'static KeyAttribute],
+    /// The attribute and the value that tell this entity from those with like keys.
+    pub discriminator: Option<(&'static str, &'static str)>,
+    pub ttl: Option<&'static FieldMeta>,
+    pub version: Option<&'static Input>,
+    pub created_at: Option<&'static Input>,
+    pub updated_at: Option<&'static Input>,
+}
+
+/// A field that keys, stamps or the version read.
+pub struct Source {
+    pub field: &'static FieldMeta,
+    pub codec: &'static dyn ErasedField,
+}
+
+/// One access pattern. Several may share a DynamoDB index, each under its own `when`.
+pub struct IndexMeta {
+    pub name: &'static str,
+    pub method: &'static str,
+    pub is_global: bool,
+    pub partition: &'static [&'static KeyAttribute],
+    pub sort: &'static [&'static KeyAttribute],
+    pub projected: Projected,
+    pub when: Option<When>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Projected {
+    All,
+    /// The keys, these fields, the TTL and the discriminator.
+    Include(&'static [&'static FieldMeta]),
+    /// The keys and these fields alone, as other code made the index.
+    Only(&'static [&'static FieldMeta]),
+}
+
+#[derive(Clone, Copy)]
+pub struct When {
+    /// The predicate and its fields, as written.
+    pub text: &'static str,
+    pub sources: u64,
+    pub test: fn(&dyn Fields) -> Result<bool>,
+}
+
+/// What a read can give: an entity, whole or just some `fields`.
+#[derive(Clone, Copy)]
+pub struct SetMember {
+    pub entity: &'static EntityMeta,
+    pub fields: Option<&'static [&'static FieldMeta]>,
+}
+
+impl IndexMeta {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
+        self.partition.iter().chain(self.sort).copied()
+    }
+
+    fn optional_inputs(&self) -> impl Iterator<Item = &'static Input> + use<> {
+        self.keys().flat_map(KeyAttribute::inputs).filter(|input| input.form.optional)
+    }
+
+    /// The sources that decide whether an item is in the index.
+    fn membership_sources(&self) -> u64 {
+        let when = self.when.map_or(0, |when| when.sources);
+        self.optional_inputs().fold(when, |mask, input| mask | input.sources)
+    }
+
+    /// Whether an item is in the index, as far as the `known` sources tell.
+    fn admits(&self, fields: &dyn Fields, known: u64) -> Result<Option<bool>> {
+        let mut verdict = Some(true);
+        for input in self.optional_inputs() {
+            if input.sources & !known != 0 {
+                verdict = None;
+            } else if input.read(fields)? == Scalar::Absent {
+                return Ok(Some(false));
+            }
+        }
+        match self.when {
+            Some(when) if when.sources & !known != 0 => Ok(None),
+            Some(when) if !(when.test)(fields)? => Ok(Some(false)),
+            _ => Ok(verdict),
+        }
+    }
+}
+
+/// What a templated index attribute must hold.
+pub(crate) enum Derived {
+    Absent,
+    Rendered(&'static KeyAttribute),
+    /// That depends on these sources, which are not known.
+    Needs(u64),
+}
+
+impl EntityMeta {
+    pub(crate) fn table_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
+        std::iter::once(self.partition).chain(self.sort)
+    }
+
+    /// The keys of the table and of each access pattern, with repeats.
+    pub(crate) fn all_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
+        self.table_keys().chain(self.indexes.iter().flat_map(|index| index.keys()))
+    }
+
+    pub(crate) fn table_key_sources(&self) -> u64 {
+        self.table_keys().fold(0, |mask, key| mask | key.sources())
+    }
+
+    /// The templated attributes that exist only for indexes.
+    pub(crate) fn derived_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
+        self.index_keys.iter().copied().filter(|key| key.template().is_some())
+    }
+
+    /// Each access pattern that uses the attribute, with its own template for it.
+    fn users_of(
+        &self,
+        name: &'static str,
+    ) -> impl Iterator<Item = (&'static IndexMeta, &'static KeyAttribute)> + use<> {
+        let own = move |index: &IndexMeta| index.keys().find(|key| key.name == name);
+        self.indexes.iter().filter_map(move |index| Some((*index, own(index)?)))
+    }
+
+    /// The sources on which a derived attribute's presence or value depends.
+    pub(crate) fn sources_of(&self, name: &'static str) -> u64 {
+        (self.users_of(name))
+            .fold(0, |mask, (index, key)| mask | index.membership_sources() | key.sources())
+    }
+
+    /// The first access pattern that admits the item decides the attribute.
+    pub(crate) fn derive(
+        &self,
+        name: &'static str,
+        fields: &dyn Fields,
+        known: u64,
+    ) -> Result<Derived> {
+        for (index, key) in self.users_of(name) {
+            match index.admits(fields, known)? {
+                Some(false) => {}
+                Some(true) if key.sources() & !known == 0 => return Ok(Derived::Rendered(key)),
+                Some(true) => return Ok(Derived::Needs(key.sources() & !known)),
+                None => return Ok(Derived::Needs(index.membership_sources() & !known)),
+            }
+        }
+        Ok(Derived::Absent)
+    }
+
+    /// Where a source can be parsed back from: an attribute, its template and a segment.
+    pub(crate) fn homes_of(
+        &self,
+        source: usize,
+    ) -> impl Iterator<Item = (&'static str, &'static Template, usize)> + use<> {
+        let is_dense = |index: &&&IndexMeta| index.membership_sources() == 0;
+        let index_keys = self.indexes.iter().filter(is_dense).flat_map(|index| index.keys());
+        self.table_keys().chain(index_keys).filter_map(move |key| {
+            let template = key.template()?;
+            Some((key.name, template, template.lossless_segment(source)?))
+        })
+    }
+
+    pub(crate) fn source_of(&self, field: &str) -> Option<usize> {
+        self.sources.iter().position(|source| source.field.name == field)
+    }
+
+    /// The stored name of the version or a stamp.
+    pub(crate) fn name_of(&self, input: &Input) -> &'static str {
+        input.field.map_or(input.name, |source| self.sources[source].field.name)
+    }
+
+    pub(crate) fn key_of(&self, fields: &dyn Fields) -> Result<PrimaryKey> {
+        self.key_by(|key| key.value(fields)).map_err(|error| error.in_entity(self.name))
+    }
+
+    pub(crate) fn stored_key(&self, item: &Attributes) -> Result<PrimaryKey> {
+        self.key_by(|key| KeyAttribute { form: crate::key::KeyForm::Untyped, ..*key }.value(item))
+    }
+
+    pub(crate) fn key_by(
+        &self,
+        mut value: impl FnMut(&KeyAttribute) -> Result<KeyValue>,
+    ) -> Result<PrimaryKey> {
+        let mut part = |key: &'static KeyAttribute| value(key).map(|value| (key.name, value));
+        Ok(PrimaryKey { partition: part(self.partition)?, sort: self.sort.map(part).transpose()? })
+    }
+
+    /// Whether an item with this entity's key carries another entity's discriminator.
+    pub(crate) fn disowns(&self, item: &Attributes) -> bool {
+        self.discriminator.is_some_and(|(name, own)| {
+            item.get(name).and_then(|value| value.as_s().ok()).is_none_or(|found| found != own)
+        })
+    }
+
+    /// Whether the entity writes an attribute of this name.
+    pub fn models(&self, name: &str) -> bool {
+        self.record.models(name)
+            || self.table_keys().chain(self.derived_keys()).any(|key| key.name == name)
+            || self.discriminator.is_some_and(|(attribute, _)| attribute == name)
+    }
+
+    pub(crate) const fn is(&self, other: &Self) -> bool {
+        same_text(self.record.id, other.record.id)
+    }
+
+    /// The non-key attributes that an index must project, or `None` for all.
+    pub(crate) fn projection(&self, index: &IndexMeta) -> Option<Vec<&'static str>> {
+        let names = (0..).map_while(|position| self.projected_name(index, position));
+        (!matches!(index.projected, Projected::All))
+            .then(|| names.filter(|name| !name.is_empty()).collect())
+    }
+
+    /// One of those attributes, "" for a position to pass over, or `None` past the last.
+    pub(crate) const fn projected_name(
+        &self,
+        index: &IndexMeta,
+        mut position: usize,
+    ) -> Option<&'static str> {
+        let (Projected::Include(fields) | Projected::Only(fields)) = index.projected else {
+            return None;
+        };
+        let mut at = 0;
+        while at < fields.len() && position > fields[at].aliases.len() {
+            position -= 1 + fields[at].aliases.len();
+            at += 1;
+        }
+        let name = match (at < fields.len(), position, index.projected) {
+            (true, _, _) if fields[at].key_only => "",
+            (true, 0, _) => fields[at].name,
+            (true, _, _) => fields[at].aliases[position - 1],
+            (false, 0, Projected::Include(_)) => {
+                if let Some(ttl) = self.ttl {
+                    ttl.name
+                } else {
+                    ""
+                }
+            }
+            (false, 1, Projected::Include(_)) => {
+                if let Some((name, _)) = self.discriminator {
+                    name
+                } else {
+                    ""
+                }
+            }
+            _ => return None,
+        };
+        let is_key = find_key(index.partition, name).is_some()
+            || find_key(index.sort, name).is_some()
+            || self.table_key_named(name).is_some();
+        Some(if is_key { "" } else { name })
+    }
+
+    pub(crate) const fn table_key_named(&self, name: &str) -> Option<&'static KeyAttribute> {
+        if same_text(self.partition.name, name) {
+            Some(self.partition)
+        } else {
+            find_key(self.sort.as_slice(), name)
+        }
+    }
+
+    /// The type of whatever the entity stores under this name, where that is one type.
+    pub(crate) const fn attribute_type(&self, name: &str) -> Option<AttributeType> {
+        match (
+            self.table_key_named(name),
+            find_key(self.index_keys, name),
+            self.record.field(name),
+            self.discriminator,
+        ) {
+            (Some(key), ..) | (_, Some(key), ..) => key.attribute_type(),
+            (_, _, Some(field), _) if !field.key_only => field.form.tag,
+            (.., Some((attribute, _))) if same_text(attribute, name) => Some(AttributeType::S),
+            _ => None,
+        }
+    }
+}
+
+const fn find_key(keys: &[&'static KeyAttribute], name: &str) -> Option<&'static KeyAttribute> {
+    let mut at = 0;
+    while at < keys.len() && !same_text(keys[at].name, name) {
+        at += 1;
+    }
+    if at < keys.len() { Some(keys[at]) } else { None }
+}
+
+const TIMES: &str = "use `SystemTime`, `jiff::Timestamp`, `chrono::DateTime<Utc>`, `time::OffsetDateTime`, or an `Option` or newtype of one";
+
+/// Checks that run in the compiler, each at the span of the field that it is about.
+impl FieldMeta {
+    #[track_caller]
+    pub const fn check_ttl(&self, has_converter: bool) {
+        if !matches!(self.form.class, Class::Epoch { per_second: 1 }) {
+            Message::of(&match has_converter {
+                true => [
+                    "the TTL `",
+                    self.name,
+                    "` must be stored as epoch seconds: ",
+                    "drop its converter, or use `EpochSeconds`",
+                ],
+                false => ["the TTL `", self.name, "` must be a time: ", TIMES],
+            })
+            .fail();
+        }
+    }
+
+    #[track_caller]
+    pub const fn check_stamp(&self) {
+        if !matches!(self.form.class, Class::Time(TimeStyle::Utc) | Class::Epoch { .. }) {
+            Message::of(&["the stamp `", self.name, "` must be a time: ", TIMES]).fail();
+        }
+    }
+}
+
+impl RecordMeta {
+    /// Fails the build if a flattened field is stored under a key's or the discriminator's name.
+    #[track_caller]
+    pub const fn check_free(&self, name: &str) {
+        if self.field(name).is_some() {
+            Message::of(&[
+                "a flattened field is stored as `",
+                name,
+                "`, which the entity uses too",
+            ])
+            .fail();
+        }
+    }
+}
+
+impl IndexMeta {
+    /// Fails the build if the index is sparse, since the `key_only` field would be lost.
+    #[track_caller]
+    pub const fn check_holds(&self, field: &str, is_sparse: bool) {
+        if is_sparse {
+            let advice =
+                "` is sparse, and an item outside it would lose the value; store the field";
+            Message::of(&["`", field, "` cannot be `key_only`: the index `", self.method, advice])
+                .fail();
+        }
+    }
+}

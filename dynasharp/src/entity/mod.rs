@@ -1,0 +1,25 @@
+//! Entities: the traits and static metadata that the derives fill in.
+
+#[allow(missing_docs)]
+mod envelope;
+mod expiry;
+mod item;
+mod loaded;
+#[allow(missing_docs)]
+mod meta;
+mod traits;
+mod write;
+
+pub use envelope::Envelope;
+pub(crate) use envelope::Found;
+pub(crate) use expiry::Expiry;
+pub use item::Item;
+pub(crate) use item::untyped_meta;
+pub(crate) use loaded::{Loaded, bits};
+pub(crate) use meta::Derived;
+pub use meta::{EntityMeta, IndexMeta, Projected, SetMember, Source, When};
+pub use traits::{
+    DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, SetKey,
+    Single, Variant, Version, Versioned,
+};
+pub(crate) use write::{MAX_ITEM_SIZE, Managed, check_item_size, write_item};

@@ -1,0 +1,264 @@
+//! The traits that the derives implement.
+
+use std::marker::PhantomData;
+
+use super::{EntityMeta, Envelope, Found, Managed, SetMember, write_item};
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::{Fields, PrimaryKey};
+use crate::value::{Attributes, Decoder, Encoder, MapWriter};
+
+/// What a read can return: an entity, a projection or an entity set.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an entity, a projection or an entity set",
+    note = "derive `DynamoEntity`, `DynamoProjection` or `DynamoEntitySet` for it"
+)]
+pub trait Readable: Sized + Send + 'static {
+    #[doc(hidden)]
+    const MEMBERS: &'static [SetMember];
+
+    /// Whether reading a whole entity checks its key, so that no separate look is needed.
+    #[doc(hidden)]
+    const CHECKS_KEYS: bool = true;
+
+    #[doc(hidden)]
+    fn read<'a>(
+        member: usize,
+        input: &mut Decoder<'a>,
+        envelope: &mut Envelope<'a>,
+    ) -> Result<Self>;
+
+    /// Reads an item as the AWS SDK holds it, expired or not.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::WrongEntity`] if the item's key or discriminator is that of another entity, and
+    /// [`ErrorKind::Decode`] if its attributes do not fit.
+    fn from_item(item: &Attributes) -> Result<Self> {
+        match Envelope::new(Self::MEMBERS, None).read(&mut Decoder::item(item), |_, _| Ok(true))? {
+            Found::Item(result) => result,
+            Found::Skipped => Err(Error::new(
+                ErrorKind::WrongEntity,
+                "the item's key or discriminator is not that of the entity",
+            )),
+        }
+    }
+}
+
+/// An entity or a projection: what an entity set's variant can hold.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an entity or a projection",
+    note = "derive `DynamoEntity` or `DynamoProjection` for it"
+)]
+pub trait Single: Readable {}
+
+impl<T: Single> Readable for Box<T> {
+    const MEMBERS: &'static [SetMember] = T::MEMBERS;
+
+    fn read<'a>(
+        member: usize,
+        input: &mut Decoder<'a>,
+        envelope: &mut Envelope<'a>,
+    ) -> Result<Self> {
+        T::read(member, input, envelope).map(Box::new)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Single> Single for Box<T> {}
+
+/// An entity set's variant. Naming its type once gives one error for a type that is not an entity.
+#[doc(hidden)]
+pub struct Variant<T> {
+    pub member: SetMember,
+    pub read: for<'a> fn(usize, &mut Decoder<'a>, &mut Envelope<'a>) -> Result<T>,
+}
+
+impl Variant<()> {
+    pub const fn of<T: Single>() -> Variant<T> {
+        Variant { member: T::MEMBERS[0], read: T::read }
+    }
+}
+
+/// A struct that is stored as one item. Derive it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an entity",
+    note = "derive `DynamoEntity` for it; a projection cannot be written"
+)]
+pub trait DynamoEntity: Readable + Keyed<Entity = Self> {
+    /// The fields of the table key, as a struct.
+    type Key: EntityKey<Entity = Self>;
+
+    /// The type of the `version` field, or `()`.
+    type Version: Version;
+
+    #[doc(hidden)]
+    const META: &'static EntityMeta;
+
+    /// Writes all fields but the version and the stamps.
+    #[doc(hidden)]
+    fn write_fields(&self, map: &mut MapWriter<'_>) -> Result<()>;
+
+    /// This entity's key.
+    fn primary_key(&self) -> Self::Key;
+
+    #[doc(hidden)]
+    fn key_from(fields: &dyn Fields) -> Result<Self::Key>;
+
+    /// The key that stored key attributes stand for, such as those of [`Error::key`].
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Decode`] if they are not this entity's, or hold a field only in a lossy form.
+    fn parse_key(attributes: &Attributes) -> Result<Self::Key> {
+        let meta = Self::META;
+        let loaded = super::Loaded::from_item(meta, meta.table_key_sources(), attributes);
+        loaded
+            .and_then(|loaded| Self::key_from(&loaded))
+            .map_err(|error| error.in_entity(meta.name))
+    }
+
+    /// The item as the AWS SDK holds it, with its keys. The version and stamps stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if DynamoDB could not hold a field or a key.
+    fn to_item(&self) -> Result<Attributes> {
+        let meta = Self::META;
+        let capacity = meta.record.fields.len() + meta.index_keys.len() + 3;
+        Encoder::to_attributes(capacity, |map| {
+            write_item(meta, self, &Managed::as_given(meta, self.fields())?, map).map(drop)
+        })
+    }
+}
+
+/// A checked subset of an entity's fields. Derive it.
+pub trait DynamoProjection: Single {
+    /// The entity.
+    type Entity: DynamoEntity;
+}
+
+/// An enum of a table's entities or projections. Derive it.
+pub trait DynamoEntitySet: Readable {
+    /// A member's key, as a key that reads this set. One batch can so get several entities.
+    fn key<K: EntityKey>(key: K) -> SetKey<Self> {
+        let meta = K::Entity::META;
+        let key = match Self::MEMBERS.iter().any(|member| member.entity.is(meta)) {
+            true => meta.key_of(key.fields()),
+            false => Err(Error::request("the entity is not in the set").in_entity(meta.name)),
+        };
+        SetKey { key, set: PhantomData }
+    }
+}
+
+/// What names one item: a key, or a loaded entity.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key or an entity",
+    note = "make a key with `Entity::key(..)` or `entity.primary_key()`"
+)]
+pub trait Keyed {
+    /// The item's entity.
+    type Entity: DynamoEntity;
+
+    #[doc(hidden)]
+    fn fields(&self) -> &dyn Fields;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: Keyed> Keyed for &K {
+    type Entity = K::Entity;
+
+    fn fields(&self) -> &dyn Fields {
+        K::fields(self)
+    }
+}
+
+/// The key struct of an entity, such as `OrderKey`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key",
+    note = "make a key with `Entity::key(..)` or `entity.primary_key()`"
+)]
+pub trait EntityKey: Keyed {}
+
+#[diagnostic::do_not_recommend]
+impl<K: EntityKey> EntityKey for &K {}
+
+/// A key that reads an entity set. [`DynamoEntitySet::key`] makes one.
+pub struct SetKey<S> {
+    key: Result<PrimaryKey>,
+    set: PhantomData<fn() -> S>,
+}
+
+impl<S> std::fmt::Debug for SetKey<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SetKey").finish_non_exhaustive()
+    }
+}
+
+/// What `get` and `batch_get` take: an entity's key or a [`SetKey`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key",
+    note = "make a key with `Entity::key(..)` or `entity.primary_key()`"
+)]
+pub trait Lookup {
+    /// What is read.
+    type Output: Readable;
+
+    /// `meta` describes the output's first entity.
+    #[doc(hidden)]
+    fn stored_key(&self, meta: &EntityMeta) -> Result<PrimaryKey>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: EntityKey> Lookup for K {
+    type Output = K::Entity;
+
+    fn stored_key(&self, meta: &EntityMeta) -> Result<PrimaryKey> {
+        meta.key_of(self.fields())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Readable> Lookup for SetKey<S> {
+    type Output = S;
+
+    fn stored_key(&self, _: &EntityMeta) -> Result<PrimaryKey> {
+        self.key.clone()
+    }
+}
+
+/// The type of an entity's version, or `()` for none.
+#[diagnostic::on_unimplemented(
+    message = "a version cannot be a `{Self}`",
+    label = "use `u64`, `u32`, `i64` or `i32`"
+)]
+pub trait Version: Copy + Send + 'static {
+    #[doc(hidden)]
+    fn from_stored(version: i128) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl Version for () {
+    fn from_stored(_: i128) {}
+}
+
+/// The type of a version that exists.
+#[diagnostic::on_unimplemented(
+    message = "this entity has no version",
+    note = "mark an integer field with `#[dynamo(version)]`"
+)]
+pub trait Versioned: Version + Into<i128> {}
+
+macro_rules! versions {
+    ($($integer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Version for $integer {
+            fn from_stored(version: i128) -> Self {
+                version.try_into().unwrap_or(Self::MAX)
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Versioned for $integer {}
+    )*};
+}
+versions!(u32, u64, i32, i64);

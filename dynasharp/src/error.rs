@@ -1,0 +1,283 @@
+//! The one error type.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong, in the terms a caller acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// DynamoDB cannot hold a value or a key. Nothing was sent.
+    InvalidValue,
+    /// The command is not valid, by our checks or by the service's.
+    InvalidRequest,
+    /// A stored item does not fit its Rust type.
+    Decode,
+    /// `create` found an item.
+    AlreadyExists,
+    /// The item is absent or expired.
+    NotFound,
+    /// The stored version is not the expected one.
+    VersionConflict,
+    /// The caller's condition, or a `given` value, does not hold.
+    ConditionFailed,
+    /// The key belongs to an item of another entity.
+    WrongEntity,
+    /// Arithmetic would leave the field's range. Nothing was stored.
+    OutOfRange,
+    /// A nested path leads through `None`, or past the end of a list.
+    MissingParent,
+    /// The update needs stored values, and `no_reads` forbids reading them.
+    ReadRequired,
+    /// Other writers won every attempt. Nothing was stored.
+    Contended,
+    /// A write may or may not have been applied.
+    OutcomeUnknown,
+    /// The transaction's token was used for another request in the last ten minutes.
+    TokenReused,
+    /// DynamoDB throttled every attempt. Nothing was stored.
+    Throttled,
+    /// A time limit passed. No item was written.
+    Timeout,
+    /// The service could not be reached, failed, or sent a damaged reply. No item was written.
+    Unavailable,
+    /// The service refused the credentials or the action.
+    AccessDenied,
+    /// The client has no usable region, endpoint, credentials or engine.
+    Configuration,
+    /// The service refused the request for another reason: see [`Error::code`].
+    Service,
+    /// A cursor or checkpoint is damaged, oversize, or belongs to another read.
+    InvalidCursor,
+    /// The table does not exist.
+    TableNotFound,
+    /// The table exists already, or is being changed.
+    ResourceInUse,
+    /// The table or one of its declared indexes did not become active.
+    TableNotActive,
+    /// The table's key is not the one the entities declare.
+    KeyMismatch,
+    /// The table differs from the code: see [`Error::drift`].
+    Drift,
+    /// Two entities cannot share a table.
+    SchemaConflict,
+    /// Stream records were trimmed before they were read.
+    StreamTrimmed,
+}
+
+/// An error from any part of dynasharp.
+///
+/// Its text names the operation, table, entity and field, and never holds a stored value or a
+/// key. Those are offered by accessors such as [`key`](Self::key) and [`detail`](Self::detail).
+#[derive(Clone)]
+pub struct Error(Arc<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    kind: ErrorKind,
+    message: Cow<'static, str>,
+    operation: Option<(&'static str, String)>,
+    entity: Option<&'static str>,
+    path: String,
+    step: Option<usize>,
+    code: Option<String>,
+    request_id: Option<String>,
+    detail: Option<String>,
+    key: Option<HashMap<String, AttributeValue>>,
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name of the entity concerned.
+    pub fn entity(&self) -> Option<&str> {
+        self.0.entity
+    }
+
+    /// The attribute concerned, such as `lines[2].quantity`. Map keys are data, and show as `[*]`.
+    pub fn path(&self) -> Option<&str> {
+        let path = self.0.path.trim_start_matches('.');
+        (!path.is_empty()).then_some(path)
+    }
+
+    /// The table key of the item concerned.
+    pub fn key(&self) -> Option<&HashMap<String, AttributeValue>> {
+        self.0.key.as_ref()
+    }
+
+    /// The position, from 0, of the transaction step that failed.
+    pub fn step(&self) -> Option<usize> {
+        self.0.step
+    }
+
+    /// The service's error code, such as `ValidationException`.
+    pub fn code(&self) -> Option<&str> {
+        self.0.code.as_deref()
+    }
+
+    /// The id of the last request, for AWS support.
+    pub fn request_id(&self) -> Option<&str> {
+        self.0.request_id.as_deref()
+    }
+
+    /// The words of the service, a converter or serde. They may quote stored values.
+    pub fn detail(&self) -> Option<&str> {
+        self.0.detail.as_deref()
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            operation: None,
+            entity: None,
+            path: String::new(),
+            step: None,
+            code: None,
+            request_id: None,
+            detail: None,
+            key: None,
+            attachments: Vec::new(),
+            source: None,
+        }))
+    }
+
+    pub(crate) fn value(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(ErrorKind::InvalidValue, message)
+    }
+
+    pub(crate) fn decode(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(ErrorKind::Decode, message)
+    }
+
+    pub(crate) fn request(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(ErrorKind::InvalidRequest, message)
+    }
+
+    #[cold]
+    fn edit(mut self, change: impl FnOnce(&mut Inner)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        self.edit(|inner| inner.kind = kind)
+    }
+
+    /// Puts a new kind and explanation in front of the present one.
+    pub(crate) fn causing(self, kind: ErrorKind, message: &str) -> Self {
+        self.edit(|inner| {
+            inner.kind = kind;
+            inner.message = format!("{message}: {}", inner.message).into();
+        })
+    }
+
+    pub(crate) fn in_field(self, name: &str) -> Self {
+        self.edit(|inner| inner.path.insert_str(0, &format!(".{name}")))
+    }
+
+    pub(crate) fn in_element(self, index: usize) -> Self {
+        self.edit(|inner| inner.path.insert_str(0, &format!("[{index}]")))
+    }
+
+    pub(crate) fn in_entry(self) -> Self {
+        self.edit(|inner| inner.path.insert_str(0, "[*]"))
+    }
+
+    pub(crate) fn in_entity(self, name: &'static str) -> Self {
+        self.edit(|inner| inner.entity = inner.entity.or(Some(name)))
+    }
+
+    pub(crate) fn in_operation(self, operation: &'static str, table: &str) -> Self {
+        self.edit(|inner| {
+            inner.operation.get_or_insert_with(|| (operation, table.to_owned()));
+        })
+    }
+
+    pub(crate) fn in_step(self, step: usize) -> Self {
+        self.edit(|inner| inner.step = Some(step))
+    }
+
+    pub(crate) fn with_key(self, key: HashMap<String, AttributeValue>) -> Self {
+        self.edit(|inner| inner.key = Some(key))
+    }
+
+    pub(crate) fn with_code(self, code: &str) -> Self {
+        self.edit(|inner| inner.code = Some(code.to_owned()))
+    }
+
+    pub(crate) fn with_request_id(self, id: Option<&str>) -> Self {
+        self.edit(|inner| inner.request_id = id.map(str::to_owned))
+    }
+
+    pub(crate) fn with_detail(self, detail: impl fmt::Display) -> Self {
+        self.edit(|inner| inner.detail = Some(detail.to_string()))
+    }
+
+    pub(crate) fn with_source(self, source: impl Into<BoxError>) -> Self {
+        self.edit(|inner| inner.source = Some(Arc::from(source.into())))
+    }
+
+    /// Carries a value whose type, and so whose accessor, belongs to a higher module.
+    pub(crate) fn with_attachment(self, value: impl Any + Send + Sync) -> Self {
+        self.edit(|inner| inner.attachments.push(Arc::new(value)))
+    }
+
+    pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachments.iter().rev().find_map(|value| value.downcast_ref())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inner = &*self.0;
+        if let Some((operation, table)) = &inner.operation {
+            write!(f, "{operation} on table `{table}`: ")?;
+        }
+        if let Some(step) = inner.step {
+            write!(f, "step {step}: ")?;
+        }
+        match (inner.entity, self.path()) {
+            (Some(entity), Some(path)) => write!(f, "{entity}, at `{path}`: ")?,
+            (Some(entity), None) => write!(f, "{entity}: ")?,
+            (None, Some(path)) => write!(f, "at `{path}`: ")?,
+            (None, None) => {}
+        }
+        f.write_str(&inner.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)?;
+        let mut cause = std::error::Error::source(self);
+        while let Some(error) = cause {
+            write!(f, ": {error}")?;
+            cause = error.source();
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

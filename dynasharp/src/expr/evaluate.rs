@@ -1,0 +1,79 @@
+//! Decides a condition on an item at hand, as DynamoDB would.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::{Arg, Comparator, Test};
+use crate::value::dynamic::{compare, equal, members};
+use crate::value::{AttributeType, Attributes, Value};
+
+/// What `size()` gives.
+pub(super) fn size(value: &Value) -> Option<usize> {
+    Some(match value {
+        Value::S(text) => text.encode_utf16().count(),
+        Value::B(blob) => blob.as_ref().len(),
+        Value::M(map) => map.len(),
+        Value::L(_) | Value::Ss(_) | Value::Ns(_) | Value::Bs(_) => members(value).len(),
+        _ => return None,
+    })
+}
+
+impl Arg {
+    fn value<'a>(&'a self, item: &'a Attributes) -> Option<Cow<'a, Value>> {
+        match self {
+            Self::Path(path) => path.stored(item).map(Cow::Borrowed),
+            Self::Size(path) => Some(Cow::Owned(Value::N(size(path.stored(item)?)?.to_string()))),
+            Self::Value(value) => Some(Cow::Borrowed(value)),
+            Self::Number(number) => Some(Cow::Owned(Value::N(number.to_string()))),
+            Self::Absent => None,
+        }
+    }
+}
+
+impl Test {
+    pub(crate) fn holds(&self, item: &Attributes) -> bool {
+        let on = |arg: &Arg, test: &dyn Fn(&Value) -> bool| {
+            arg.value(item).is_some_and(|value| test(&value))
+        };
+        let order = |a: &Arg, b: &Arg, accepts: fn(Ordering) -> bool| {
+            on(a, &|a| on(b, &|b| compare(a, b).is_some_and(accepts)))
+        };
+        match self {
+            Self::Always(constant) => *constant,
+            Self::Compare(a, comparator, b) => match comparator {
+                Comparator::Eq => on(a, &|a| on(b, &|b| equal(a, b))),
+                Comparator::Ne => !on(a, &|a| on(b, &|b| equal(a, b))),
+                Comparator::Lt => order(a, b, Ordering::is_lt),
+                Comparator::Le => order(a, b, Ordering::is_le),
+                Comparator::Gt => order(a, b, Ordering::is_gt),
+                Comparator::Ge => order(a, b, Ordering::is_ge),
+            },
+            Self::Between(arg, low, high) => {
+                order(arg, low, Ordering::is_ge) && order(arg, high, Ordering::is_le)
+            }
+            Self::In(arg, values) => {
+                on(arg, &|value| values.iter().any(|other| equal(value, other)))
+            }
+            Self::BeginsWith(arg, prefix) => on(arg, &|value| match (value, prefix) {
+                (Value::S(text), Value::S(prefix)) => text.starts_with(prefix),
+                (Value::B(bytes), Value::B(prefix)) => bytes.as_ref().starts_with(prefix.as_ref()),
+                _ => false,
+            }),
+            Self::Contains(arg, part) => on(arg, &|value| match (value, part) {
+                (Value::S(text), Value::S(part)) => text.contains(part),
+                (Value::B(bytes), Value::B(part)) => {
+                    let part = part.as_ref();
+                    part.is_empty()
+                        || bytes.as_ref().windows(part.len()).any(|window| window == part)
+                }
+                _ => members(value).iter().any(|member| equal(member, part)),
+            }),
+            Self::Exists(arg, exists) => arg.value(item).is_some() == *exists,
+            Self::Is(arg, tag) => on(arg, &|value| AttributeType::of(value) == Some(*tag)),
+            Self::All(tests) => tests.iter().all(|test| test.holds(item)),
+            Self::Any(tests) => tests.iter().any(|test| test.holds(item)),
+            Self::Not(test) => !test.holds(item),
+            Self::Invalid(_) => false,
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Document paths without their types.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result};
+use crate::value::{Attributes, FieldMeta, MAX_DEPTH, Value};
+
+/// The stored form of what an element reads as when it is NULL. `None` for untyped elements.
+type Empty = Option<fn() -> Option<Value>>;
+
+#[derive(Clone)]
+pub(crate) enum Step {
+    Field(&'static FieldMeta),
+    /// One exact attribute, with no aliases or default.
+    Name(Cow<'static, str>),
+    Key(String, Empty),
+    Index(usize, Empty),
+    /// A map key that could not be encoded.
+    Invalid(Error),
+}
+
+impl Step {
+    /// The attribute name or map key, or else the list index.
+    pub(crate) fn place(&self) -> Result<&str, usize> {
+        match self {
+            Self::Field(field) => Ok(field.name),
+            Self::Name(name) => Ok(name),
+            Self::Key(key, _) => Ok(key),
+            Self::Index(index, _) => Err(*index),
+            Self::Invalid(_) => Ok(""),
+        }
+    }
+
+    pub(crate) fn aliases(&self) -> &'static [&'static str] {
+        if let Self::Field(field) = self { field.aliases } else { &[] }
+    }
+
+    /// The stored form of what this place reads as when it holds nothing.
+    pub(crate) fn missing(&self) -> Option<Value> {
+        match self {
+            Self::Field(field) => (field.missing)(),
+            Self::Key(_, empty) | Self::Index(_, empty) => (*empty)?(),
+            Self::Name(_) | Self::Invalid(_) => None,
+        }
+    }
+
+    pub(crate) fn is_untyped(&self) -> bool {
+        matches!(self, Self::Name(_) | Self::Key(_, None) | Self::Index(_, None))
+    }
+
+    /// Whether `None` here is NULL, and not an omitted attribute.
+    pub(crate) fn is_element(&self) -> bool {
+        matches!(self, Self::Key(..) | Self::Index(..))
+    }
+
+    fn within<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match (self.place(), parent) {
+            (Ok(name), Value::M(map)) => map.get(name),
+            (Err(index), Value::L(list)) => list.get(index),
+            _ => None,
+        }
+    }
+
+    /// What a read makes of the `stored` value of this place.
+    fn or_default(&self, stored: Option<&Value>) -> Option<Value> {
+        match stored {
+            Some(value) if value.is_null() => self.missing().or_else(|| Some(value.clone())),
+            None if !self.is_element() => self.missing(),
+            _ => stored.cloned(),
+        }
+    }
+
+    fn read_in(&self, map: &Attributes) -> Option<Value> {
+        let names = self.place().into_iter().chain(self.aliases().iter().copied());
+        self.or_default(names.filter_map(|name| map.get(name)).next())
+    }
+}
+
+/// What a read would find by following `steps` from `value`, with aliases and defaults.
+pub(crate) fn descend(value: Value, steps: &[Step]) -> Option<Value> {
+    steps.iter().try_fold(value, |parent, step| match &parent {
+        Value::M(map) => step.read_in(map),
+        _ => step.or_default(Some(step.within(&parent)?)),
+    })
+}
+
+#[derive(Clone)]
+pub struct RawPath {
+    pub(crate) root: Step,
+    pub(crate) rest: Vec<Step>,
+}
+
+impl RawPath {
+    pub(crate) const fn new(root: Step) -> Self {
+        Self { root, rest: Vec::new() }
+    }
+
+    pub(crate) fn named(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(Step::Name(name.into()))
+    }
+
+    pub(crate) fn then(mut self, step: Step) -> Self {
+        self.rest.push(step);
+        self
+    }
+
+    /// `step` below `parent`, or at the top of the item.
+    pub(crate) fn below(parent: Option<&Self>, step: Step) -> Self {
+        match parent {
+            Some(parent) => parent.clone().then(step),
+            None => Self::new(step),
+        }
+    }
+
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        std::iter::once(&self.root).chain(&self.rest)
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        1 + self.rest.len()
+    }
+
+    /// The name of the top-level attribute.
+    pub(crate) fn attribute(&self) -> &str {
+        self.root.place().unwrap_or_default()
+    }
+
+    pub(crate) fn last(&self) -> &Step {
+        self.rest.last().unwrap_or(&self.root)
+    }
+
+    /// The first `depth` steps, unless that is none.
+    pub(crate) fn ancestor(&self, depth: usize) -> Option<Self> {
+        let rest = self.rest[..depth.checked_sub(1)?].to_vec();
+        Some(Self { root: self.root.clone(), rest })
+    }
+
+    /// Whether one path is the other, or lies inside it.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.steps().zip(other.steps()).all(|(a, b)| a.place() == b.place())
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.depth() == other.depth() && self.overlaps(other)
+    }
+
+    /// The value at exactly this path, as DynamoDB sees it.
+    pub(crate) fn stored<'a>(&self, item: &'a Attributes) -> Option<&'a Value> {
+        self.rest.iter().try_fold(item.get(self.attribute())?, |parent, step| step.within(parent))
+    }
+
+    /// The value as a read would give it.
+    pub(crate) fn read(&self, item: &Attributes) -> Option<Value> {
+        descend(self.root.read_in(item)?, &self.rest)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for step in self.steps() {
+            if let Step::Invalid(error) = step {
+                return Err(self.blame(error.clone()));
+            }
+            if step.place() == Ok("") {
+                return Err(self.blame(Error::value("a map key or attribute name cannot be empty")));
+            }
+        }
+        if self.depth() > MAX_DEPTH {
+            return Err(
+                Error::request("the path is deeper than 32 levels").in_field(self.attribute())
+            );
+        }
+        Ok(())
+    }
+
+    /// Names this path in an error.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        self.steps().rev().fold(error, |error, step| match (step, step.place()) {
+            (_, Err(index)) => error.in_element(index),
+            (Step::Field(_) | Step::Name(_), Ok(name)) => error.in_field(name),
+            _ => error.in_entry(),
+        })
+    }
+}

@@ -1,0 +1,380 @@
+//! The one renderer. Every name and value goes through a placeholder.
+
+use super::{Arg, Clause, Comparator, RawPath, Test};
+use crate::error::{Error, Result};
+use crate::value::json::{self, Reader};
+use crate::value::{Builtin, Codec, Encoder, Scalar, Value, dynamic};
+
+/// This also keeps an update under DynamoDB's 300 operators, each of which takes over 13 bytes.
+pub(crate) const MAX_EXPRESSION: usize = 4096;
+const MAX_SUBSTITUTIONS: usize = 2 * 1024 * 1024;
+
+/// Writes the expressions of one request, and then their placeholders.
+pub(crate) struct Renderer<'a> {
+    names: Vec<&'a str>,
+    /// The members of `ExpressionAttributeValues`, each followed by a comma.
+    values: Vec<u8>,
+    value_count: usize,
+}
+
+/// How tightly an operator binds.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Binding {
+    Or,
+    And,
+    Not,
+}
+
+fn placeholder(sigil: u8, number: usize, out: &mut Vec<u8>) {
+    match number {
+        0..10 => out.extend_from_slice(&[sigil, b'0' + number as u8]),
+        _ => {
+            out.push(sigil);
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        }
+    }
+}
+
+impl<'a> Renderer<'a> {
+    pub(crate) fn new() -> Self {
+        Self { names: Vec::new(), values: Vec::new(), value_count: 0 }
+    }
+
+    fn name(&mut self, name: &'a str, out: &mut Vec<u8>) -> Result<()> {
+        let number = self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
+            self.names.reserve(12);
+            self.names.push(name);
+            self.names.len() - 1
+        });
+        placeholder(b'#', number, out);
+        if number > MAX_EXPRESSION { Err(too_long("an expression")) } else { Ok(()) }
+    }
+
+    fn path(&mut self, path: &'a RawPath, out: &mut Vec<u8>) -> Result<()> {
+        self.name(path.attribute(), out)?;
+        for step in &path.rest {
+            match step.place() {
+                Ok(name) => {
+                    out.push(b'.');
+                    self.name(name, out)?;
+                }
+                Err(index) => {
+                    placeholder(b'[', index, out);
+                    out.push(b']');
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn literal(
+        &mut self,
+        out: &mut Vec<u8>,
+        write: impl FnOnce(&mut Encoder) -> Result<()>,
+    ) -> Result<()> {
+        placeholder(b':', self.value_count, out);
+        if self.values.is_empty() {
+            self.values.reserve(512);
+        }
+        self.values.push(b'"');
+        placeholder(b':', self.value_count, &mut self.values);
+        self.values.extend_from_slice(b"\":");
+        Encoder::to_json(&mut self.values, 1, write)?;
+        self.values.push(b',');
+        self.value_count += 1;
+        Ok(())
+    }
+
+    fn value(&mut self, value: &Value, out: &mut Vec<u8>) -> Result<()> {
+        self.literal(out, |out| Builtin::encode(value, out))
+    }
+
+    fn arg(&mut self, arg: &'a Arg, out: &mut Vec<u8>) -> Result<()> {
+        match arg {
+            Arg::Path(path) => self.path(path, out),
+            Arg::Size(path) => self.call("size(", out, |this, out| this.path(path, out)),
+            Arg::Value(value) => self.value(value, out),
+            Arg::Number(number) => self.literal(out, |out| Scalar::Decimal(*number).encode(out)),
+            Arg::Absent => Err(Error::request("an operand has no value")),
+        }
+    }
+
+    #[inline]
+    fn call(
+        &mut self,
+        opening: &str,
+        out: &mut Vec<u8>,
+        arguments: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        out.extend_from_slice(opening.as_bytes());
+        arguments(self, out)?;
+        out.push(b')');
+        Ok(())
+    }
+
+    #[inline]
+    fn infix(&mut self, a: &'a Arg, operator: &str, b: &'a Arg, out: &mut Vec<u8>) -> Result<()> {
+        self.arg(a, out)?;
+        out.extend_from_slice(operator.as_bytes());
+        self.arg(b, out)
+    }
+
+    fn separated<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        separator: &str,
+        out: &mut Vec<u8>,
+        mut write: impl FnMut(&mut Self, T, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        for (position, item) in items.into_iter().enumerate() {
+            if position > 0 {
+                out.extend_from_slice(separator.as_bytes());
+            }
+            write(self, item, out)?;
+        }
+        Ok(())
+    }
+
+    fn test(&mut self, test: &'a Test, context: Binding, out: &mut Vec<u8>) -> Result<()> {
+        match test {
+            Test::Compare(a, comparator, b) => {
+                let operator = match comparator {
+                    Comparator::Eq => " = ",
+                    Comparator::Ne => " <> ",
+                    Comparator::Lt => " < ",
+                    Comparator::Le => " <= ",
+                    Comparator::Gt => " > ",
+                    Comparator::Ge => " >= ",
+                };
+                self.infix(a, operator, b, out)
+            }
+            Test::Between(arg, low, high) => {
+                self.infix(arg, " BETWEEN ", low, out)?;
+                out.extend_from_slice(b" AND ");
+                self.arg(high, out)
+            }
+            Test::In(arg, values) => {
+                self.arg(arg, out)?;
+                self.call(" IN (", out, |this, out| this.separated(values, ", ", out, Self::value))
+            }
+            Test::BeginsWith(arg, value) => {
+                self.function("begins_with(", arg, out, |o| Builtin::encode(value, o))
+            }
+            Test::Contains(arg, value) => {
+                self.function("contains(", arg, out, |o| Builtin::encode(value, o))
+            }
+            Test::Is(arg, tag) => self.function("attribute_type(", arg, out, |o| {
+                Scalar::Text(tag.as_str().into()).encode(o)
+            }),
+            Test::Exists(arg, true) => {
+                self.call("attribute_exists(", out, |this, out| this.arg(arg, out))
+            }
+            Test::Exists(arg, false) => {
+                self.call("attribute_not_exists(", out, |this, out| this.arg(arg, out))
+            }
+            Test::All(_) if context > Binding::And => self.grouped(test, out),
+            Test::Any(_) if context > Binding::Or => self.grouped(test, out),
+            Test::All(tests) => self.separated(tests, " AND ", out, |this, test, out| {
+                this.test(test, Binding::And, out)
+            }),
+            Test::Any(tests) => self
+                .separated(tests, " OR ", out, |this, test, out| this.test(test, Binding::Or, out)),
+            Test::Not(test) => {
+                out.extend_from_slice(b"NOT ");
+                self.test(test, Binding::Not, out)
+            }
+            Test::Always(constant) => {
+                // The grammar has no constants, so say it of an arbitrary attribute.
+                self.call("(attribute_exists(", out, |this, out| this.name("_", out))?;
+                let rest = if *constant {
+                    " OR attribute_not_exists("
+                } else {
+                    " AND attribute_not_exists("
+                };
+                self.call(rest, out, |this, out| this.name("_", out))?;
+                out.push(b')');
+                Ok(())
+            }
+            Test::Invalid(error) => Err(error.clone()),
+        }
+    }
+
+    fn grouped(&mut self, test: &'a Test, out: &mut Vec<u8>) -> Result<()> {
+        self.call("(", out, |this, out| this.test(test, Binding::Or, out))
+    }
+
+    fn function(
+        &mut self,
+        opening: &str,
+        arg: &'a Arg,
+        out: &mut Vec<u8>,
+        second: impl FnOnce(&mut Encoder) -> Result<()>,
+    ) -> Result<()> {
+        self.call(opening, out, |this, out| {
+            this.arg(arg, out)?;
+            out.extend_from_slice(b", ");
+            this.literal(out, second)
+        })
+    }
+
+    /// The tests joined by AND, as bare expression text.
+    pub(crate) fn conjunction(
+        &mut self,
+        tests: impl Iterator<Item = &'a Test> + Clone,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let tests = || tests.clone().filter(|test| test.constant() != Some(true));
+        let context = if tests().count() > 1 { Binding::And } else { Binding::Or };
+        self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))
+    }
+
+    /// Writes `"member":"text",`, or nothing if the text is empty.
+    fn member(
+        &mut self,
+        member: &str,
+        out: &mut Vec<u8>,
+        text: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let before = out.len();
+        json::write_string(out, member);
+        out.extend_from_slice(b":\"");
+        let start = out.len();
+        text(self, out)?;
+        match out.len() - start {
+            0 => out.truncate(before),
+            1..=MAX_EXPRESSION => out.extend_from_slice(b"\","),
+            _ => return Err(too_long(member)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn condition(
+        &mut self,
+        member: &str,
+        tests: impl Iterator<Item = &'a Test> + Clone,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        self.member(member, out, |this, out| this.conjunction(tests, out))
+    }
+
+    pub(crate) fn projection(&mut self, names: &[&'a str], out: &mut Vec<u8>) -> Result<()> {
+        self.member("ProjectionExpression", out, |this, out| {
+            this.separated(names.iter().copied(), ", ", out, Self::name)
+        })
+    }
+
+    pub(crate) fn update(
+        &mut self,
+        clauses: &'a [(RawPath, Clause)],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        if clauses.is_empty() {
+            return Ok(());
+        }
+        self.member("UpdateExpression", out, |this, out| {
+            let of =
+                |keyword| clauses.iter().filter(move |(_, clause)| clause.keyword() == keyword);
+            let used = ["SET ", "REMOVE ", "ADD ", "DELETE "]
+                .into_iter()
+                .filter(|keyword| of(*keyword).next().is_some());
+            this.separated(used, " ", out, |this, keyword, out| {
+                out.extend_from_slice(keyword.as_bytes());
+                this.separated(of(keyword), ", ", out, |this, (path, clause), out| {
+                    this.clause(path, clause, out)
+                })
+            })
+        })
+    }
+
+    /// `path`, or `if_not_exists(path, default)`.
+    fn or_default(&mut self, path: &'a RawPath, default: &'a Arg, out: &mut Vec<u8>) -> Result<()> {
+        self.call("if_not_exists(", out, |this, out| {
+            this.path(path, out)?;
+            out.extend_from_slice(b", ");
+            this.arg(default, out)
+        })
+    }
+
+    fn clause(&mut self, path: &'a RawPath, clause: &'a Clause, out: &mut Vec<u8>) -> Result<()> {
+        self.path(path, out)?;
+        let mut pair =
+            |source, default, operator: &str, literal, literal_first: bool, out: &mut Vec<u8>| {
+                self.separated(
+                    [literal_first, !literal_first],
+                    operator,
+                    out,
+                    |this, is_literal, out| match is_literal {
+                        true => this.arg(literal, out),
+                        false => this.or_default(source, default, out),
+                    },
+                )
+            };
+        match clause {
+            Clause::Remove => Ok(()),
+            Clause::Add(arg) | Clause::Delete(arg) => {
+                out.push(b' ');
+                self.arg(arg, out)
+            }
+            Clause::Set(arg) => {
+                out.extend_from_slice(b" = ");
+                self.arg(arg, out)
+            }
+            Clause::SetIfAbsent(arg) => {
+                out.extend_from_slice(b" = ");
+                self.or_default(path, arg, out)
+            }
+            Clause::Splice { default, elements, in_front } => {
+                out.extend_from_slice(b" = list_append(");
+                pair(path, default, ", ", elements, *in_front, out)?;
+                out.push(b')');
+                Ok(())
+            }
+            Clause::Offset { source, default, amount, subtracts_source } => {
+                out.extend_from_slice(b" = ");
+                let operator = if *subtracts_source { " - " } else { " + " };
+                pair(source, default, operator, amount, *subtracts_source, out)
+            }
+        }
+    }
+
+    /// Writes the placeholders' definitions as members, each followed by a comma.
+    pub(crate) fn finish(self, out: &mut Vec<u8>) -> Result<()> {
+        if !self.names.is_empty() {
+            out.extend_from_slice(b"\"ExpressionAttributeNames\":{");
+            for (number, name) in self.names.iter().enumerate() {
+                out.push(b'"');
+                placeholder(b'#', number, out);
+                out.extend_from_slice(b"\":");
+                json::write_string(out, name);
+                out.push(b',');
+            }
+            json::close(out, b'}');
+            out.push(b',');
+        }
+        if !self.values.is_empty() {
+            out.extend_from_slice(b"\"ExpressionAttributeValues\":");
+            let start = out.len();
+            out.push(b'{');
+            out.extend_from_slice(&self.values);
+            json::close(out, b'}');
+            let names: usize = self.names.iter().map(|name| name.len()).sum();
+            if names + self.values.len() > MAX_SUBSTITUTIONS
+                && names
+                    + dynamic::item_size(&dynamic::read_item(&mut Reader::from_bytes(
+                        &out[start..],
+                    )?)?)
+                    > MAX_SUBSTITUTIONS
+            {
+                return Err(Error::request(
+                    "the expressions' names and values are over DynamoDB's limit of 2 MB",
+                ));
+            }
+            out.push(b',');
+        }
+        Ok(())
+    }
+}
+
+fn too_long(what: &str) -> Error {
+    Error::request(format!("{what} is over DynamoDB's limit of 4,096 bytes"))
+}

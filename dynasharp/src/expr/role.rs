@@ -1,0 +1,86 @@
+//! What a field means to its entity, as types. These appear in compiler errors; you do not name
+//! them.
+
+use super::kind;
+
+/// An ordinary field.
+#[derive(Debug)]
+pub struct Free;
+
+/// A field that feeds an index's key template or predicate.
+#[derive(Debug)]
+pub struct KeyInput;
+
+/// A field of the table's key, the version or a stamp.
+#[derive(Debug)]
+pub struct Fixed;
+
+/// A `key_only` field of an index.
+#[derive(Debug)]
+pub struct IndexKeyOnly;
+
+/// A `key_only` field of the table's key.
+#[derive(Debug)]
+pub struct TableKeyOnly;
+
+/// The path ends at a struct's field.
+#[derive(Debug)]
+pub struct Field;
+
+/// The path ends at an element of a list or a map.
+#[derive(Debug)]
+pub struct Element;
+
+macro_rules! roles {
+    ($(#[$attribute:meta])* $name:ident: $($role:ident),*) => {
+        $(#[$attribute])*
+        pub trait $name {}
+        $(#[diagnostic::do_not_recommend] impl $name for $role {})*
+    };
+}
+
+roles! {
+    /// Roles that an update can change.
+    #[diagnostic::on_unimplemented(
+        message = "an update cannot write this field",
+        label = "it is in the table's key, or it is the version or a stamp",
+        note = "to change a key, create the new item and delete the old one in a transaction"
+    )]
+    Writable: Free, KeyInput, IndexKeyOnly
+}
+
+roles! {
+    /// Roles on which DynamoDB can do arithmetic.
+    #[diagnostic::on_unimplemented(
+        message = "arithmetic cannot change this field",
+        label = "it feeds a key, or it is the version",
+        note = "DynamoDB could not rewrite the key; `set` a value, or use `modify`"
+    )]
+    Countable: Free
+}
+
+roles! {
+    /// Roles that have an attribute.
+    #[diagnostic::on_unimplemented(
+        message = "this `key_only` field has no attribute to test",
+        note = "select by it in the key of a query, or store it by dropping `key_only`"
+    )]
+    Stored: Free, KeyInput, Fixed
+}
+
+/// Places that may be empty. `K` is the value's kind.
+#[diagnostic::on_unimplemented(
+    message = "this field is required, so it cannot be removed",
+    label = "`remove` needs an `Option`, a set, a map entry or a list element",
+    note = "`set` a list or map to an empty one"
+)]
+pub trait Removable<K> {}
+
+#[diagnostic::do_not_recommend]
+impl<K> Removable<K> for Element {}
+#[diagnostic::do_not_recommend]
+impl<K> Removable<kind::Maybe<K>> for Field {}
+#[diagnostic::do_not_recommend]
+impl<T, C> Removable<kind::Set<T, C>> for Field {}
+#[diagnostic::do_not_recommend]
+impl Removable<kind::Dynamic> for Field {}

@@ -1,0 +1,289 @@
+//! The condition tree, with DynamoDB's own meaning. Its constructors fold what is constant.
+
+use super::path::descend;
+use super::{RawPath, Step};
+use crate::error::{Error, Result};
+use crate::value::{AttributeType, Attributes, Number, Value, dynamic};
+
+const MAX_IN_OPERANDS: usize = 100;
+
+#[derive(Clone)]
+pub enum Arg {
+    Path(RawPath),
+    Size(RawPath),
+    Value(Value),
+    Number(Number),
+    /// What a missing attribute is.
+    Absent,
+}
+
+impl Arg {
+    pub(crate) fn path(&self) -> Option<&RawPath> {
+        if let Self::Path(path) | Self::Size(path) = self { Some(path) } else { None }
+    }
+
+    /// A literal that DynamoDB refuses to order, where we answer false.
+    fn has_no_order(&self) -> bool {
+        matches!(self, Self::Value(value) if !matches!(value, Value::S(_) | Value::N(_) | Value::B(_)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Comparator {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone)]
+pub(crate) enum Test {
+    Always(bool),
+    Compare(Arg, Comparator, Arg),
+    Between(Arg, Arg, Arg),
+    In(Arg, Vec<Value>),
+    BeginsWith(Arg, Value),
+    Contains(Arg, Value),
+    Exists(Arg, bool),
+    Is(Arg, AttributeType),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    Not(Box<Test>),
+    /// An operand could not be encoded. Sending reports it.
+    Invalid(Error),
+}
+
+impl From<Result<Test>> for Test {
+    fn from(test: Result<Test>) -> Self {
+        test.unwrap_or_else(Self::Invalid)
+    }
+}
+
+impl Test {
+    pub(crate) const TRUE: Self = Self::Always(true);
+
+    pub(crate) fn exists(path: RawPath) -> Self {
+        Self::Exists(Arg::Path(path), true)
+    }
+
+    pub(crate) fn not_exists(path: RawPath) -> Self {
+        Self::Exists(Arg::Path(path), false)
+    }
+
+    pub(crate) fn is(path: RawPath, tag: AttributeType) -> Self {
+        Self::Is(Arg::Path(path), tag)
+    }
+
+    /// The attribute is still `value`, or still absent.
+    pub(crate) fn unchanged(name: &str, value: Option<&Value>) -> Self {
+        let path = RawPath::named(name.to_owned());
+        match value {
+            Some(value) => {
+                Self::Compare(Arg::Path(path), Comparator::Eq, Arg::Value(value.clone()))
+            }
+            None => Self::not_exists(path),
+        }
+    }
+
+    fn args(&self) -> [Option<&Arg>; 2] {
+        match self {
+            Self::Compare(a, _, b) => [Some(a), Some(b)],
+            Self::Between(a, ..)
+            | Self::In(a, _)
+            | Self::BeginsWith(a, _)
+            | Self::Contains(a, _)
+            | Self::Exists(a, _)
+            | Self::Is(a, _) => [Some(a), None],
+            _ => [None, None],
+        }
+    }
+
+    /// Folds a single test that needs no item, or that DynamoDB would refuse instead of answering.
+    pub(crate) fn folded(self) -> Self {
+        use Comparator::*;
+        let args = || self.args().into_iter().flatten();
+        if args().any(|arg| matches!(arg, Arg::Absent)) || args().all(|arg| arg.path().is_none()) {
+            return Self::Always(self.holds(&Attributes::new()));
+        }
+        match self {
+            Self::Compare(a, Lt | Le | Gt | Ge, b) if a.has_no_order() || b.has_no_order() => {
+                Self::Always(false)
+            }
+            Self::Compare(Arg::Path(a), comparator, Arg::Path(b)) if a.is(&b) => match comparator {
+                Eq | Le | Ge => Self::exists(a),
+                Ne => Self::not_exists(a),
+                Lt | Gt => Self::Always(false),
+            },
+            Self::Between(_, low, high)
+                if !Self::Compare(low.clone(), Le, high.clone()).holds(&Attributes::new()) =>
+            {
+                Self::Always(false)
+            }
+            Self::In(arg, values) if values.is_empty() || values.len() > MAX_IN_OPERANDS => {
+                Self::any(
+                    values
+                        .chunks(MAX_IN_OPERANDS)
+                        .map(|chunk| Self::In(arg.clone(), chunk.to_vec())),
+                )
+            }
+            Self::BeginsWith(arg, prefix) => match AttributeType::of(&prefix) {
+                Some(tag @ (AttributeType::S | AttributeType::B))
+                    if dynamic::size(&prefix) == 0 =>
+                {
+                    Self::Is(arg, tag)
+                }
+                Some(AttributeType::S | AttributeType::B) => Self::BeginsWith(arg, prefix),
+                _ => Self::Always(false),
+            },
+            test => test,
+        }
+    }
+
+    /// `and` if `neutral` is true, else `or`. An invalid operand is never folded away.
+    fn join(self, other: Self, neutral: bool) -> Self {
+        let mut tests = match (self, other) {
+            (invalid @ Self::Invalid(_), _) | (_, invalid @ Self::Invalid(_)) => return invalid,
+            (Self::Always(constant), test) | (test, Self::Always(constant)) => {
+                return if constant == neutral { test } else { Self::Always(constant) };
+            }
+            (Self::All(mut tests), other) if neutral => {
+                tests.push(other);
+                tests
+            }
+            (Self::Any(mut tests), other) if !neutral => {
+                tests.push(other);
+                tests
+            }
+            (first, other) => {
+                let mut tests = Vec::with_capacity(4);
+                tests.extend([first, other]);
+                tests
+            }
+        };
+        match tests.pop() {
+            Some(Self::All(more)) if neutral => tests.extend(more),
+            Some(Self::Any(more)) if !neutral => tests.extend(more),
+            last => tests.extend(last),
+        }
+        if neutral { Self::All(tests) } else { Self::Any(tests) }
+    }
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        self.join(other, true)
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        self.join(other, false)
+    }
+
+    pub(crate) fn all(tests: impl IntoIterator<Item = Self>) -> Self {
+        tests.into_iter().fold(Self::TRUE, Self::and)
+    }
+
+    pub(crate) fn any(tests: impl IntoIterator<Item = Self>) -> Self {
+        tests.into_iter().fold(Self::Always(false), Self::or)
+    }
+
+    pub(crate) fn negated(self) -> Self {
+        match self {
+            Self::Always(constant) => Self::Always(!constant),
+            Self::Exists(arg, exists) => Self::Exists(arg, !exists),
+            Self::Not(test) => *test,
+            Self::Invalid(_) => self,
+            test => Self::Not(Box::new(test)),
+        }
+    }
+
+    pub(crate) fn constant(&self) -> Option<bool> {
+        if let Self::Always(constant) = self { Some(*constant) } else { None }
+    }
+
+    /// `then` where `self` holds, and `otherwise` elsewhere.
+    pub(crate) fn branch(self, then: Self, otherwise: Self) -> Self {
+        match (then.constant(), otherwise.constant()) {
+            (Some(true), _) => self.or(otherwise),
+            (Some(false), _) => self.negated().and(otherwise),
+            (_, Some(true)) => self.negated().or(then),
+            (_, Some(false)) => self.and(then),
+            _ => self.clone().and(then).or(self.negated().and(otherwise)),
+        }
+    }
+
+    /// The tests that are joined by `and` at the top.
+    pub(crate) fn into_conjuncts(self) -> Vec<Self> {
+        if let Self::All(tests) = self { tests } else { vec![self] }
+    }
+
+    /// Visits the name of each top-level attribute that the test looks at.
+    pub(crate) fn each_attribute<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
+        match self {
+            Self::All(tests) | Self::Any(tests) => {
+                tests.iter().for_each(|test| test.each_attribute(visit))
+            }
+            Self::Not(test) => test.each_attribute(visit),
+            _ => self
+                .args()
+                .into_iter()
+                .flatten()
+                .filter_map(Arg::path)
+                .for_each(|path| visit(path.attribute())),
+        }
+    }
+
+    /// `test` on the value that a read of `path` would give: under an alias if need be and, with
+    /// `defaults`, as the field's default where it is missing.
+    pub(crate) fn reading(path: RawPath, defaults: bool, test: &dyn Fn(Arg) -> Self) -> Self {
+        if let Err(error) = path.check() {
+            return Self::Invalid(error);
+        }
+        if path
+            .steps()
+            .all(|step| step.aliases().is_empty() && (!defaults || step.missing().is_none()))
+        {
+            return test(Arg::Path(path));
+        }
+        let steps: Vec<Step> = path.steps().cloned().collect();
+        Self::reading_below(None, &steps, defaults, test)
+    }
+
+    fn reading_below(
+        parent: Option<RawPath>,
+        steps: &[Step],
+        defaults: bool,
+        test: &dyn Fn(Arg) -> Self,
+    ) -> Self {
+        let Some((step, rest)) = steps.split_first() else {
+            return test(parent.map_or(Arg::Absent, Arg::Path));
+        };
+        let fallback = step.missing().filter(|_| defaults).and_then(|default| {
+            let wanted = test(descend(default, rest).map_or(Arg::Absent, Arg::Value));
+            // What DynamoDB answers by itself for a missing and for a NULL attribute.
+            let null = if rest.is_empty() { Arg::Value(Value::Null(true)) } else { Arg::Absent };
+            let agrees =
+                |arg| wanted.constant().is_some() && test(arg).constant() == wanted.constant();
+            (!agrees(Arg::Absent) || !agrees(null)).then_some(wanted)
+        });
+        let under = |name: Step, is_last_resort: bool| {
+            let path = RawPath::below(parent.as_ref(), name);
+            let stored = Self::reading_below(Some(path.clone()), rest, defaults, test);
+            let Some(fallback) = &fallback else { return stored };
+            let mut empty = Self::is(path.clone(), AttributeType::Null);
+            if is_last_resort && !step.is_element() {
+                let in_a_map =
+                    parent.clone().map_or(Self::TRUE, |parent| Self::is(parent, AttributeType::M));
+                empty = Self::not_exists(path).and(in_a_map).or(empty);
+            }
+            empty.branch(fallback.clone(), stored)
+        };
+        let mut names: Vec<Step> = std::iter::once(step.clone())
+            .chain(step.aliases().iter().map(|alias| Step::Name((*alias).into())))
+            .collect();
+        let last = names.pop().map_or(Self::TRUE, |name| under(name, true));
+        names.into_iter().rfold(last, |otherwise, name| {
+            Self::exists(RawPath::below(parent.as_ref(), name.clone()))
+                .branch(under(name, false), otherwise)
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! Key attributes and their values.
+
+use std::borrow::Cow;
+
+use super::{Fields, Input, Template};
+use crate::error::{Error, Result};
+use crate::value::{
+    AttributeType, Attributes, Builtin, Class, Codec, Encoder, MapWriter, Message, Number, Scalar,
+    Value,
+};
+
+/// One attribute of a table's or an index's key.
+pub struct KeyAttribute {
+    pub name: &'static str,
+    pub form: KeyForm,
+    /// 1,024 bytes if it is anywhere a sort key, else 2,048.
+    pub max_len: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum KeyForm {
+    /// A field's own attribute.
+    Plain(&'static Input),
+    Template(&'static Template),
+    /// An attribute of an untyped item.
+    Untyped,
+}
+
+const KEY_TYPES: &str =
+    "use text, an integer, a decimal, bytes, a time, a unit enum or a newtype of one";
+
+impl KeyForm {
+    #[track_caller]
+    pub const fn plain(input: &'static Input) -> Self {
+        let is_scalar =
+            matches!(input.form.tag, Some(AttributeType::S | AttributeType::N | AttributeType::B));
+        if !is_scalar {
+            let problem = "` cannot be a key, since it is not stored as S, N or B: ";
+            Message::of(&["`", input.name, problem, KEY_TYPES]).fail();
+        }
+        Self::Plain(input)
+    }
+}
+
+impl Input {
+    /// Fails the build unless the input can be in a table's key. The types that no key can hold
+    /// are left to the checks of plain keys and slots, so that each mistake gives one error.
+    #[track_caller]
+    pub const fn check_table_key(&self, is_plain: bool) {
+        let problem = match (self.form.class, is_plain) {
+            _ if self.form.optional => {
+                "it is optional, and every item needs its key; drop the `Option`"
+            }
+            (Class::Float, true) => "floats are inexact; use an integer or a decimal",
+            (Class::Bool, false) => "a bool does not identify an item; use a unit enum",
+            _ => return,
+        };
+        Message::of(&["`", self.name, "` cannot be in the table's key: ", problem]).fail();
+    }
+}
+
+impl KeyAttribute {
+    pub(crate) const fn template(&self) -> Option<&'static Template> {
+        match self.form {
+            KeyForm::Template(template) => Some(template),
+            _ => None,
+        }
+    }
+
+    pub(crate) const fn attribute_type(&self) -> Option<AttributeType> {
+        match self.form {
+            KeyForm::Plain(input) => input.form.tag,
+            KeyForm::Template(_) => Some(AttributeType::S),
+            KeyForm::Untyped => None,
+        }
+    }
+
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &'static Input> + use<> {
+        let plain = if let KeyForm::Plain(input) = self.form { Some(input) } else { None };
+        let slots = self.template().into_iter().flat_map(Template::slots);
+        plain.into_iter().chain(slots.map(|slot| slot.input))
+    }
+
+    /// The sources that the value depends on.
+    pub(crate) fn sources(&self) -> u64 {
+        self.inputs().fold(0, |mask, input| mask | input.sources)
+    }
+
+    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<KeyValue> {
+        let KeyForm::Untyped = self.form else {
+            return self.value_from(|input| input.read(fields));
+        };
+        let missing = || Error::value("the key attribute is missing");
+        let value = fields.attribute(self.name).ok_or_else(missing).and_then(KeyValue::from_value);
+        self.checked(value.map_err(|error| error.in_field(self.name))?)
+    }
+
+    pub(crate) fn value_from<'a>(
+        &self,
+        mut value_of: impl FnMut(&'static Input) -> Result<Scalar<'a>>,
+    ) -> Result<KeyValue> {
+        self.checked(match self.form {
+            KeyForm::Template(template) => {
+                let mut text = String::with_capacity(64);
+                template.render(value_of, &mut text)?;
+                KeyValue::S(text)
+            }
+            KeyForm::Plain(input) => {
+                KeyValue::new(value_of(input)?).map_err(|error| error.in_field(self.name))?
+            }
+            KeyForm::Untyped => return Err(Error::request("an untyped key has no fields")),
+        })
+    }
+
+    pub(crate) fn checked(&self, value: KeyValue) -> Result<KeyValue> {
+        self.check_len(value.len()).map(|()| value)
+    }
+
+    pub(crate) fn check_len(&self, len: usize) -> Result<()> {
+        if (1..=self.max_len).contains(&len) { Ok(()) } else { Err(self.wrong_len(len)) }
+    }
+
+    #[cold]
+    fn wrong_len(&self, len: usize) -> Error {
+        let template = self.template().map(|t| format!(" `{}`", t.text)).unwrap_or_default();
+        let max = self.max_len;
+        Error::value(format!("the key{template} has {len} bytes, and must have 1 to {max}"))
+            .in_field(self.name)
+    }
+}
+
+/// The value of one key attribute, ordered as DynamoDB orders it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyValue {
+    S(String),
+    N(Number),
+    B(Vec<u8>),
+}
+
+impl KeyValue {
+    pub(crate) fn new(scalar: Scalar<'_>) -> Result<Self> {
+        match scalar {
+            Scalar::Integer { .. } | Scalar::Decimal(_) => scalar.to_number().map(Self::N),
+            Scalar::Bytes(bytes) => Ok(Self::B(bytes.into_owned())),
+            Scalar::Bool(_) => Err(Error::value("a key must be text, a number or bytes")),
+            _ => Ok(Self::S(scalar.into_text()?.into_owned())),
+        }
+    }
+
+    pub(crate) fn from_value(value: &Value) -> Result<Self> {
+        Self::new(Builtin::to_scalar(value)?)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::S(text) => text.len(),
+            Self::N(_) => 1,
+            Self::B(bytes) => bytes.len(),
+        }
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        if let Self::S(text) = self { Some(text) } else { None }
+    }
+
+    pub(crate) fn encode(&self, out: &mut Encoder) -> Result<()> {
+        match self {
+            Self::S(text) => Scalar::Text(Cow::Borrowed(text)),
+            Self::N(number) => Scalar::Decimal(*number),
+            Self::B(bytes) => Scalar::Bytes(Cow::Borrowed(bytes)),
+        }
+        .encode(out)
+    }
+
+    pub(crate) fn into_value(self) -> Value {
+        match self {
+            Self::S(text) => Value::S(text),
+            Self::N(number) => Value::N(number.to_string()),
+            Self::B(bytes) => Value::B(bytes.into()),
+        }
+    }
+}
+
+/// An item's table key, as stored.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct PrimaryKey {
+    pub(crate) partition: (&'static str, KeyValue),
+    pub(crate) sort: Option<(&'static str, KeyValue)>,
+}
+
+impl PrimaryKey {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &(&'static str, KeyValue)> {
+        std::iter::once(&self.partition).chain(&self.sort)
+    }
+
+    pub(crate) fn write(&self, map: &mut MapWriter<'_>) -> Result<()> {
+        self.parts().try_for_each(|(name, value)| map.attribute(name, |out| value.encode(out)))
+    }
+
+    pub(crate) fn write_json(&self, out: &mut Vec<u8>) -> Result<()> {
+        Encoder::to_json_item(out, |map| self.write(map))
+    }
+
+    pub(crate) fn to_attributes(&self) -> Attributes {
+        self.parts().map(|(name, value)| ((*name).to_owned(), value.clone().into_value())).collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! How one value is written in a template, so that text order is value order.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use crate::error::{Error, Result};
+use crate::value::{Class, Scalar, TimeStyle, TimeText};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Default,
+    Raw,
+    Lower,
+    Upper,
+    /// Digits before and after the point.
+    Digits(u8, u8),
+    /// So many leading characters of the time.
+    Time(u8),
+}
+
+impl Format {
+    /// Whether the value can be parsed back.
+    pub(crate) const fn is_lossless(self) -> bool {
+        matches!(self, Self::Default | Self::Raw | Self::Digits(..))
+    }
+
+    /// Why the format cannot write such values.
+    pub(crate) const fn misfit(self, class: Class) -> Option<&'static str> {
+        Some(match (self, class) {
+            (_, Class::Other) => {
+                "it is not text, an integer, a decimal, bytes, a time, a unit enum or a newtype of one"
+            }
+            (_, Class::Float) => "floats are inexact; use an integer or a decimal",
+            (Self::Default, Class::Decimal) => {
+                "a decimal needs its digits before and after the point, as in `{price:8.2}`, or `raw`"
+            }
+            (Self::Default | Self::Raw, _)
+            | (Self::Lower | Self::Upper, Class::Text)
+            | (Self::Digits(_, 0), Class::Integer { .. } | Class::Epoch { .. })
+            | (Self::Digits(..), Class::Decimal)
+            | (Self::Time(..=10), Class::Time(_))
+            | (Self::Time(_), Class::Time(TimeStyle::Utc | TimeStyle::Local)) => return None,
+            (Self::Lower | Self::Upper, _) => "`lower` and `upper` are formats for text",
+            (Self::Digits(_, 0), _) => "a width is a format for integers and decimals",
+            (Self::Digits(..), _) => "digits after the point are a format for decimals",
+            (Self::Time(_), _) => {
+                "that format is for times, and only `year`, `month` and `day` for dates"
+            }
+        })
+    }
+
+    fn digits(self, class: Class) -> Option<(usize, usize)> {
+        match (self, class) {
+            (Self::Digits(whole, fraction), _) => Some((whole.into(), fraction.into())),
+            (Self::Default, Class::Integer { digits }) => Some((digits.into(), 0)),
+            (Self::Default, Class::Epoch { .. }) => Some((19, 0)),
+            _ => None,
+        }
+    }
+
+    /// Appends the nearest text that the format has, and tells how the value compares with it.
+    pub(crate) fn write(
+        self,
+        class: Class,
+        value: &Scalar<'_>,
+        out: &mut String,
+    ) -> Result<Ordering> {
+        match (self, value, self.digits(class)) {
+            (_, &Scalar::Integer { negative, magnitude }, Some(width)) => {
+                let mut buffer = itoa::Buffer::new();
+                let digits = match u64::try_from(magnitude) {
+                    Ok(small) => buffer.format(small),
+                    Err(_) => buffer.format(magnitude),
+                };
+                return Ok(write_fixed(negative, (digits, ""), width, out));
+            }
+            (_, Scalar::Decimal(number), Some(width)) => {
+                let text = number.to_string();
+                let digits = text.trim_start_matches('-');
+                let digits = digits.split_once('.').unwrap_or((digits, ""));
+                return Ok(write_fixed(number.is_negative(), digits, width, out));
+            }
+            (Self::Lower, Scalar::Text(text), _) => {
+                out.extend(text.chars().flat_map(char::to_lowercase))
+            }
+            (Self::Upper, Scalar::Text(text), _) => {
+                out.extend(text.chars().flat_map(char::to_uppercase))
+            }
+            (_, Scalar::Text(text), _) => out.push_str(text),
+            (_, &Scalar::Time(moment, style), _) => {
+                let nearest = moment.clamp_to_text();
+                let text = match self {
+                    Self::Raw => nearest.shortest_text(style),
+                    Self::Time(len) => nearest.leading_text(style, len.into()),
+                    _ => nearest.leading_text(style, TimeText::NANOS),
+                };
+                out.push_str(text?.as_str());
+                return Ok(moment.cmp(&nearest));
+            }
+            _ => out.push_str(&value.clone().into_text()?),
+        }
+        Ok(Ordering::Equal)
+    }
+
+    /// The inverse of [`write`](Self::write), for a lossless format.
+    pub(crate) fn parse<'a>(self, class: Class, text: Cow<'a, str>) -> Result<Scalar<'a>> {
+        let Some((whole, fraction)) = self.digits(class) else {
+            return Scalar::from_text(text, class);
+        };
+        let digits = text.strip_prefix('-');
+        if digits.unwrap_or(&text).len() != whole + fraction + usize::from(fraction > 0) {
+            return Err(Error::decode(
+                "the stored key does not have the template's width; if other code wrote it, use the `raw` format",
+            ));
+        }
+        match digits {
+            Some(digits) => {
+                let plain = std::iter::once('-').chain(digits.chars().map(complement)).collect();
+                Scalar::from_text(Cow::Owned(plain), class)
+            }
+            None => Scalar::from_text(text, class),
+        }
+    }
+}
+
+fn complement(digit: char) -> char {
+    if digit.is_ascii_digit() { char::from(b'9' - (digit as u8 - b'0')) } else { digit }
+}
+
+/// Pads with zeros. A negative number is `-`, which sorts below the digits, and then the nines'
+/// complement, so that a larger magnitude sorts lower.
+fn write_fixed(
+    negative: bool,
+    (whole, fraction): (&str, &str),
+    (whole_width, fraction_width): (usize, usize),
+    out: &mut String,
+) -> Ordering {
+    const ZEROS: &str = "0000000000000000000000000000000000000000";
+    let start = out.len();
+    let too_wide = whole.len() > whole_width;
+    let kept = &fraction[..fraction.len().min(fraction_width)];
+    out.push_str(&ZEROS[..whole_width.saturating_sub(whole.len())]);
+    out.push_str(&whole[..whole.len().min(whole_width)]);
+    if fraction_width > 0 {
+        out.push('.');
+        out.push_str(kept);
+        out.push_str(&ZEROS[..fraction_width - kept.len()]);
+    }
+    if negative || too_wide {
+        let digits = out.split_off(start);
+        let saturated = digits.chars().map(|c| if too_wide && c != '.' { '9' } else { c });
+        out.extend(negative.then_some('-'));
+        out.extend(saturated.map(|digit| if negative { complement(digit) } else { digit }));
+    }
+    match (too_wide || kept.len() < fraction.len(), negative) {
+        (false, _) => Ordering::Equal,
+        (true, false) => Ordering::Greater,
+        (true, true) => Ordering::Less,
+    }
+}

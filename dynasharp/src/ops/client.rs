@@ -1,0 +1,104 @@
+//! The client.
+
+use std::fmt;
+use std::sync::Arc;
+
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_types::SdkConfig;
+
+use super::Table;
+#[cfg(feature = "embedded")]
+use crate::transport::Engine;
+use crate::transport::Transport;
+
+/// A connection to DynamoDB. Clones are cheap and share everything.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) transport: Arc<Transport>,
+    #[cfg(feature = "embedded")]
+    engine: Option<Arc<Engine>>,
+}
+
+impl Client {
+    fn with_transport(transport: Transport) -> Self {
+        Self {
+            transport: Arc::new(transport),
+            #[cfg(feature = "embedded")]
+            engine: None,
+        }
+    }
+
+    /// A client that signs and sends item operations itself, which is the fast way.
+    ///
+    /// The endpoint, credentials, HTTP client, retry and timeout settings are those that the AWS
+    /// SDK derives from `config`. This makes no network call.
+    pub fn new(config: &SdkConfig) -> Self {
+        Self::with_transport(Transport::direct(config))
+    }
+
+    /// A client that sends through yours, so that its HTTP-level interceptors and mocks apply.
+    ///
+    /// Typed interceptors see only the table's name in the input, and an empty output. The SDK's
+    /// own retries are off for item operations, since they could apply a write twice.
+    pub fn from_sdk(client: aws_sdk_dynamodb::Client) -> Self {
+        Self::with_transport(Transport::through(client))
+    }
+
+    /// A client for one tenant. It shares this client's connections, but no credentials or keys.
+    #[must_use]
+    pub fn with_credentials(&self, provider: impl ProvideCredentials + 'static) -> Self {
+        let mut tenant = self.clone();
+        tenant.transport =
+            Arc::new(self.transport.with_credentials(SharedCredentialsProvider::new(provider)));
+        tenant
+    }
+
+    /// Opens a table by its name or ARN. This makes no network call.
+    pub fn table(&self, name: impl Into<String>) -> Table {
+        Table::new(self.clone(), name.into(), None)
+    }
+
+    /// The AWS SDK's client, for whatever dynasharp does not cover.
+    pub fn sdk(&self) -> &aws_sdk_dynamodb::Client {
+        &self.transport.sdk
+    }
+}
+
+#[cfg(feature = "embedded")]
+impl Client {
+    /// A client of a fresh, in-memory [`Engine`], which stops when the last clone is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If the engine cannot start.
+    pub async fn embedded() -> crate::Result<Self> {
+        Engine::start(None).map(Self::of_engine)
+    }
+
+    /// As [`embedded`](Self::embedded), with the data kept in a SQLite file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be opened or the engine cannot start.
+    pub async fn embedded_at(path: impl AsRef<std::path::Path>) -> crate::Result<Self> {
+        Engine::start(Some(path.as_ref())).map(Self::of_engine)
+    }
+
+    fn of_engine(engine: Engine) -> Self {
+        let client = Self::new(engine.config());
+        Self { engine: Some(Arc::new(engine)), ..client }
+    }
+
+    /// The engine, if this is an embedded client.
+    pub fn engine(&self) -> Option<&Engine> {
+        self.engine.as_deref()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("region", &self.sdk().config().region())
+            .finish_non_exhaustive()
+    }
+}

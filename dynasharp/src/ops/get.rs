@@ -1,0 +1,166 @@
+//! `get`.
+
+use std::marker::PhantomData;
+
+use super::Table;
+use super::request::{Settings, expiry_for, opaque_debug, read_one, read_reply, settings_methods};
+use crate::entity::{DynamoProjection, Found, Lookup, Readable, SetMember};
+use crate::error::Result;
+use crate::expr::Renderer;
+use crate::key::PrimaryKey;
+use crate::transport::{Effect, Operation};
+use crate::value::json::Reader;
+
+impl Table {
+    /// Reads one item. It is `None` if absent, expired, or another entity's.
+    pub fn get<K: Lookup>(&self, key: K) -> Get<K::Output> {
+        let key = self.resolve(K::Output::MEMBERS[0].entity).and_then(|meta| key.stored_key(meta));
+        Get {
+            table: self.clone(),
+            key,
+            consistent: false,
+            include_expired: false,
+            settings: Settings::default(),
+            output: PhantomData,
+        }
+    }
+}
+
+/// A read of one item.
+#[must_use = "a command does nothing until it is sent"]
+pub struct Get<T> {
+    pub(super) table: Table,
+    pub(super) key: Result<PrimaryKey>,
+    consistent: bool,
+    include_expired: bool,
+    settings: Settings,
+    output: PhantomData<fn() -> T>,
+}
+
+opaque_debug!([T] Get<T>;);
+
+impl<T> Clone for Get<T> {
+    fn clone(&self) -> Self {
+        self.retyped()
+    }
+}
+
+impl<T> Get<T> {
+    fn retyped<U>(&self) -> Get<U> {
+        let Self { table, key, consistent, include_expired, settings, .. } = self;
+        let (table, key, settings) = (table.clone(), key.clone(), settings.clone());
+        Get {
+            table,
+            key,
+            consistent: *consistent,
+            include_expired: *include_expired,
+            settings,
+            output: PhantomData,
+        }
+    }
+}
+
+impl<T: Readable> Get<T> {
+    settings_methods!();
+
+    /// Sees every write that has finished, at twice the cost.
+    pub fn consistent(mut self) -> Self {
+        self.consistent = true;
+        self
+    }
+
+    /// Also returns an item whose TTL has passed.
+    pub fn include_expired(mut self) -> Self {
+        self.include_expired = true;
+        self
+    }
+
+    /// Fetches only the fields of a projection.
+    pub fn select<P: DynamoProjection<Entity = T>>(self) -> Get<P> {
+        self.retyped()
+    }
+
+    pub(super) fn body(&self, consistent: bool) -> Result<Vec<u8>> {
+        let mut body = self.table.body(192);
+        body.extend_from_slice(b"\"Key\":");
+        self.key.as_ref().map_err(Clone::clone)?.write_json(&mut body)?;
+        body.push(b',');
+        write_read_options(T::MEMBERS, consistent, &mut body).map(|()| body)
+    }
+
+    pub(super) fn read(&self, json: &mut Reader<'_>) -> Result<Option<T>> {
+        match read_one(json, expiry_for::<T>(&self.table, self.include_expired))? {
+            Found::Item(item) => item.map(Some),
+            Found::Skipped => Ok(None),
+        }
+    }
+
+    /// The body of the request that [`send`](Self::send) would make.
+    ///
+    /// # Errors
+    ///
+    /// If the key is not valid.
+    pub fn to_request_json(&self) -> Result<String> {
+        self.body(self.consistent).map(|body| self.settings.show(body))
+    }
+
+    /// Sends the command.
+    ///
+    /// # Errors
+    ///
+    /// [`Decode`](crate::ErrorKind::Decode) if the stored item does not fit `T`.
+    pub async fn send(self) -> Result<Option<T>> {
+        let mut item = None;
+        let result = async {
+            let body = self.body(self.consistent)?;
+            let answer = self
+                .settings
+                .start()
+                .call(&self.table, Operation::GetItem, body, Effect::Read)
+                .await?;
+            read_reply(&answer.body, |member, json| match member {
+                "Item" => self.read(json).map(|found| item = found),
+                _ => json.skip(),
+            })
+        };
+        result.await.map_err(|error| error.in_operation("GetItem", self.table.name()))?;
+        Ok(item)
+    }
+}
+
+/// Writes the members that `GetItem` and `BatchGetItem` share.
+pub(super) fn write_read_options(
+    members: &[SetMember],
+    consistent: bool,
+    body: &mut Vec<u8>,
+) -> Result<()> {
+    if consistent {
+        body.extend_from_slice(b"\"ConsistentRead\":true,");
+    }
+    let Some(names) = projected_names(members, Vec::new()) else { return Ok(()) };
+    let mut renderer = Renderer::new();
+    renderer.projection(&names, body)?;
+    renderer.finish(body)
+}
+
+/// `names` and what is needed to tell and read the members, or `None` for whole items.
+pub(super) fn projected_names<'a>(
+    members: &[SetMember],
+    mut names: Vec<&'a str>,
+) -> Option<Vec<&'a str>> {
+    for SetMember { entity, fields } in members {
+        for field in (*fields)? {
+            match entity.source_of(field.name).filter(|_| field.key_only) {
+                Some(source) => names.extend(entity.homes_of(source).map(|(name, ..)| name).next()),
+                None => field.names().for_each(|name| names.push(name)),
+            }
+        }
+        entity.table_keys().for_each(|key| names.push(key.name));
+        names.extend(entity.ttl.map(|ttl| ttl.name));
+        names.extend(entity.discriminator.map(|(name, _)| name));
+    }
+    names.retain(|name| !name.is_empty());
+    names.sort_unstable();
+    names.dedup();
+    Some(names)
+}

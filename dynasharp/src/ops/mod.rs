@@ -1,0 +1,28 @@
+//! The commands. Each is an ordinary value that does nothing until it is sent.
+
+mod batch_get;
+mod batch_write;
+mod client;
+mod get;
+mod modify;
+mod read;
+pub(crate) mod request;
+mod table;
+mod transact_get;
+mod transact_write;
+pub(crate) mod write;
+
+pub use batch_get::BatchGet;
+pub use batch_write::{BatchWrite, Batchable, Checked, Unchecked, Unwritten};
+pub use client::Client;
+pub use get::Get;
+pub use modify::Modify;
+pub use read::{
+    Cursor, CursorKey, Index, Items, KeyCondition, Page, Query, Read, Scan, Select, SortField,
+    access,
+};
+pub use request::Capacity;
+pub use table::Table;
+pub use transact_get::{Gets, TransactGet};
+pub use transact_write::{Step, Transaction};
+pub use write::{Check, Delete, Put, Update, returning};

@@ -1,0 +1,360 @@
+//! The `query` and `scan` commands.
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+
+use super::access::{Access, Consistent, Local, Querying, Scanning, Whole};
+use super::cursor::{Cursor, Position};
+use super::lanes::{Lanes, Options, Source};
+use super::pager::Pager;
+use super::{Index, Select};
+use crate::entity::{DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, SetMember};
+use crate::error::{Error, Result};
+use crate::expr::{Condition, Test};
+use crate::ops::Table;
+use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::value::Decoder;
+
+const DEFAULT_PAGE_REQUESTS: usize = 100;
+const MAX_SEGMENTS: u32 = 1_000_000;
+/// The first page of each partition in a merged stream, all of which are held at once.
+const MERGE_PAGE: usize = 100;
+
+/// A query or a scan of the entity `E` that gives `T`s. `A` is the table or the kind of index.
+#[must_use = "a command does nothing until it is sent"]
+pub struct Read<E, T, A, M> {
+    options: Options,
+    settings: Settings,
+    types: PhantomData<fn(E, A, M) -> T>,
+}
+
+/// A read of one or more partitions, in sort order.
+pub type Query<E, T = E, A = Local> = Read<E, T, A, Querying>;
+
+/// A read of the whole table or of an index, in no order.
+pub type Scan<E, T = E, A = Local> = Read<E, T, A, Scanning>;
+
+/// Some of a read's items.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Page<T> {
+    /// As many as were asked for, unless the read or its budget of requests has ended.
+    pub items: Vec<T>,
+    /// Where to go on, or `None` at the end. The last page may be empty.
+    pub next: Option<Cursor>,
+}
+
+/// A lazy stream of items. An item that cannot be decoded is an error, after which the stream goes
+/// on; any other error is its last element.
+#[must_use = "a stream does nothing until it is polled"]
+pub struct Items<'a, T>(pub(crate) BoxStream<'a, Result<T>>);
+
+impl<T> Items<'_, T> {
+    /// The next element, with no trait to import.
+    pub async fn next(&mut self) -> Option<Result<T>> {
+        self.0.next().await
+    }
+}
+
+impl<T> Stream for Items<'_, T> {
+    type Item = Result<T>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<T>>> {
+        self.0.poll_next_unpin(context)
+    }
+}
+
+opaque_debug! {
+    [E, T, A, M] Read<E, T, A, M>;
+    ['a, T] Items<'a, T>;
+}
+
+impl<E, T, A, M> Clone for Read<E, T, A, M> {
+    fn clone(&self) -> Self {
+        Self { options: self.options.clone(), settings: self.settings.clone(), types: PhantomData }
+    }
+}
+
+impl Table {
+    /// Reads a partition of the table or of an index, such as `Order::partition("alice")`.
+    /// Items of other entities, and expired ones, are left out.
+    pub fn query<S: Select>(&self, partition: S) -> Query<S::Entity, S::Entity, S::Access> {
+        self.query_many([partition])
+    }
+
+    /// Reads several partitions of one index or of the table, merged in sort order.
+    pub fn query_many<S: Select>(
+        &self,
+        partitions: impl IntoIterator<Item = S>,
+    ) -> Query<S::Entity, S::Entity, S::Access> {
+        let selections =
+            partitions.into_iter().map(|partition| partition.into_key_condition().selection);
+        self.read(selections.collect::<Result<_>>().map(Source::Query))
+    }
+
+    /// Reads every item of an entity, which costs as much as reading the whole table.
+    pub fn scan<E: DynamoEntity>(&self) -> Scan<E> {
+        self.read(Ok(Source::Scan { index: None, segments: 0..1, total: 1 }))
+    }
+
+    fn read<E: DynamoEntity, A, M>(&self, source: Result<Source>) -> Read<E, E, A, M> {
+        let options = Options {
+            table: self.clone(),
+            entity: E::META,
+            source,
+            filter: Test::TRUE,
+            is_open: false,
+            descending: false,
+            consistent: false,
+            include_expired: false,
+            trusts_key_shape: false,
+            concurrency: 16,
+            max_requests: None,
+        };
+        Read { options, settings: Settings::default(), types: PhantomData }
+    }
+}
+
+impl<E, T, A> Query<E, T, A> {
+    /// Gives the items from the highest sort key down.
+    pub fn descending(mut self) -> Self {
+        self.options.descending = true;
+        self
+    }
+}
+
+impl<E, T, A> Scan<E, T, A> {
+    fn segments(mut self, own: std::ops::Range<u32>, of: u32) -> Self {
+        if own.is_empty() || own.end > of || of > MAX_SEGMENTS {
+            self.options.source =
+                Err(Error::request("a scan has 1 to 1,000,000 segments, numbered from 0"));
+        } else if let Ok(Source::Scan { segments, total, .. }) = &mut self.options.source {
+            if *total > 1 {
+                self.options.source =
+                    Err(Error::request("a scan takes `parallel` or `segment`, once"));
+            } else {
+                (*segments, *total) = (own, of);
+            }
+        }
+        self
+    }
+
+    /// Splits the scan into segments that are read side by side, up to the concurrency.
+    pub fn parallel(self, segments: u32) -> Self {
+        self.segments(0..segments, segments)
+    }
+
+    /// Reads only segment `index`, from 0, of `total`, so that many machines can share a scan.
+    pub fn segment(self, index: u32, total: u32) -> Self {
+        self.segments(index..index.saturating_add(1), total)
+    }
+}
+
+impl<E> Scan<E> {
+    /// Scans an index instead of the table.
+    pub fn index<A>(mut self, scanned: Index<E, A>) -> Scan<E, E, A> {
+        if let Ok(Source::Scan { index, .. }) = &mut self.options.source {
+            *index = Some(scanned.meta);
+        }
+        self.retyped()
+    }
+}
+
+impl<E, T, A, M> Read<E, T, A, M> {
+    fn retyped<F, U, B>(self) -> Read<F, U, B, M> {
+        Read { options: self.options, settings: self.settings, types: PhantomData }
+    }
+}
+
+impl<E: DynamoEntity, A: Access, M> Read<E, E, A, M> {
+    /// Gives a projection of the entity, and fetches only its fields.
+    pub fn select<P: crate::DynamoProjection<Entity = E>>(self) -> Read<E, P, A::Selected, M> {
+        self.retyped()
+    }
+
+    /// Gives every member of an entity set. A filter, before or after this, tests all of them.
+    pub fn of<S: DynamoEntitySet>(mut self) -> Read<Item, S, A::Selected, M> {
+        self.options.is_open = true;
+        if self.options.entity.is_untyped() {
+            self.options.table = self.options.table.with_keys_of(S::MEMBERS[0].entity);
+        }
+        self.retyped()
+    }
+}
+
+/// An item that is only counted.
+struct Counted<T>(PhantomData<fn() -> T>);
+
+impl<T: Readable> Readable for Counted<T> {
+    const MEMBERS: &'static [SetMember] = T::MEMBERS;
+    const CHECKS_KEYS: bool = false;
+
+    fn read<'a>(_: usize, _: &mut Decoder<'a>, _: &mut Envelope<'a>) -> Result<Self> {
+        Ok(Self(PhantomData))
+    }
+}
+
+impl<E, T: Readable, A, M> Read<E, T, A, M> {
+    settings_methods!();
+
+    /// Keeps only the items for which the condition holds. Several are joined by `and`. DynamoDB
+    /// still reads, and charges for, the others.
+    pub fn filter(mut self, condition: Condition<E>) -> Self {
+        self.options.filter = self.options.filter.and(condition.test);
+        self
+    }
+
+    /// Sees every write that has finished, at twice the cost.
+    pub fn consistent(mut self) -> Self
+    where
+        A: Consistent,
+    {
+        self.options.consistent = true;
+        self
+    }
+
+    /// Also gives items whose TTL has passed.
+    pub fn include_expired(mut self) -> Self {
+        self.options.include_expired = true;
+        self
+    }
+
+    /// Tells entities by their keys alone where an index does not project the discriminator.
+    pub fn trust_key_shape(mut self) -> Self {
+        self.options.trusts_key_shape = true;
+        self
+    }
+
+    /// The most requests in flight for several partitions or segments, 16 by default.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.options.concurrency = requests.max(1);
+        self
+    }
+
+    /// The most requests that one [`page`](Self::page) may make: by default 100, and one more for
+    /// each further partition or segment.
+    pub fn max_requests(mut self, requests: usize) -> Self {
+        self.options.max_requests = Some(requests.max(1));
+        self
+    }
+
+    fn lanes(self, counts: bool) -> Result<Lanes> {
+        let entity = self.options.entity.name;
+        self.options
+            .lanes(T::MEMBERS, counts, self.settings)
+            .map_err(|error| error.in_entity(entity))
+    }
+
+    /// The body of the first request, or `None` if nothing can match and none is needed.
+    ///
+    /// # Errors
+    ///
+    /// If the command is not valid.
+    pub fn to_request_json(&self) -> Result<Option<String>> {
+        let lanes = self.clone().lanes(false)?.lanes;
+        Ok(lanes.into_iter().find_map(|lane| lane.body).map(|body| self.settings.show(body)))
+    }
+
+    /// The exact number of matches. It fetches their keys, and costs what reading them costs.
+    ///
+    /// # Errors
+    ///
+    /// If a request fails.
+    pub async fn count(self) -> Result<u64> {
+        let mut count = 0;
+        each::<Counted<T>>(self.lanes(true)?, |_| count += 1).await.map(|()| count)
+    }
+
+    /// Every match, over as many pages as there are.
+    ///
+    /// # Errors
+    ///
+    /// [`Decode`](crate::ErrorKind::Decode) if any item does not fit `T`.
+    pub async fn all(self) -> Result<Vec<T>>
+    where
+        A: Whole,
+    {
+        let mut items = Vec::new();
+        each(self.lanes(false)?, |item| items.push(item)).await.map(|()| items)
+    }
+
+    /// The first match.
+    ///
+    /// # Errors
+    ///
+    /// As for [`all`](Self::all).
+    pub async fn first(self) -> Result<Option<T>>
+    where
+        A: Whole,
+    {
+        Pager::new(self.lanes(false)?, None, usize::MAX)?.next(Some(1)).await?.transpose()
+    }
+
+    /// The next `size` matches after `cursor`, whatever the filter.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidCursor`](crate::ErrorKind::InvalidCursor) if the cursor is from another read, and
+    /// as for [`all`](Self::all).
+    pub async fn page(self, size: usize, cursor: Option<Cursor>) -> Result<Page<T>>
+    where
+        A: Whole,
+    {
+        if size == 0 {
+            return Err(Error::request("a page holds at least one item"));
+        }
+        let budget = self.options.max_requests;
+        let lanes = self.lanes(false)?;
+        let budget = budget.unwrap_or(DEFAULT_PAGE_REQUESTS + lanes.lanes.len().saturating_sub(1));
+        let mut pager = Pager::new(lanes, cursor.as_ref(), budget)?;
+        let mut items = Vec::with_capacity(size.min(1024));
+        while items.len() < size
+            && let Some(item) = pager.next(Some(size - items.len())).await?
+        {
+            items.push(item?);
+        }
+        Ok(Page { items, next: pager.cursor()? })
+    }
+
+    /// The matches as a stream, which holds one page for each partition or running segment.
+    pub fn stream(self) -> Items<'static, T>
+    where
+        A: Whole,
+    {
+        let pager = self.lanes(false).and_then(|lanes| {
+            let wanted = (lanes.is_query && lanes.lanes.len() > 1).then_some(MERGE_PAGE);
+            Ok((Box::new(Pager::new(lanes, None, usize::MAX)?), wanted))
+        });
+        let advance = |state: Option<Result<(Box<Pager<T>>, _)>>| async move {
+            let (mut pager, wanted) = match state? {
+                Ok(state) => state,
+                Err(error) => return Some((Err(error), None)),
+            };
+            match pager.next(wanted).await {
+                Ok(item) => Some((item?, Some(Ok((pager, wanted))))),
+                Err(error) => Some((Err(error), None)),
+            }
+        };
+        Items(stream::unfold(Some(pager), advance).fuse().boxed())
+    }
+}
+
+async fn each<T: Readable>(lanes: Lanes, mut take: impl FnMut(T)) -> Result<()> {
+    if lanes.lanes.len() == 1 {
+        // With nothing to merge or hold back, items go from the reply straight to the caller.
+        let (session, mut position) = (lanes.settings.start(), Position::Start);
+        while position != Position::End {
+            position =
+                lanes.fetch(&session, (0, &position), None, |item, _| item.map(&mut take)).await?.1;
+        }
+        return Ok(());
+    }
+    let mut pager = Box::new(Pager::new(lanes, None, usize::MAX)?);
+    while let Some(item) = pager.next(None).await? {
+        take(item?);
+    }
+    Ok(())
+}

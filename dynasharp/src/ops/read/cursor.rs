@@ -1,0 +1,161 @@
+//! Cursors, and their two text forms.
+
+use base64_simd::URL_SAFE_NO_PAD;
+use chacha20poly1305::aead::{Aead, Generate, KeyInit};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::request::opaque_debug;
+use crate::value::json::{self, Reader};
+use crate::value::{Attributes, dynamic};
+
+const FORMAT: u8 = 1;
+const HEADER: usize = 1 + 16;
+const MAX_BYTES: usize = 256 * 1024;
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Position {
+    Start,
+    After(Attributes),
+    End,
+}
+
+/// Where a paged read goes on. It works only with the read that made it.
+///
+/// It holds key values, which may be secrets, so it becomes text only by your choice of
+/// [`seal`](Self::seal) or [`to_plain`](Self::to_plain). Both texts are safe in a URL.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Cursor(
+    /// The format, the read's fingerprint, and a JSON array with a position for each lane.
+    Vec<u8>,
+);
+
+/// The secret with which cursors are sealed. All servers that share cursors need the same one.
+#[derive(Clone)]
+pub struct CursorKey(XChaCha20Poly1305);
+
+opaque_debug! {
+    [] Cursor;
+    [] CursorKey;
+}
+
+impl CursorKey {
+    /// A key from 32 random bytes, which you keep as a secret.
+    pub fn new(secret: [u8; 32]) -> Self {
+        Self(XChaCha20Poly1305::new(&secret.into()))
+    }
+
+    /// A random key, for cursors that need not outlive the process.
+    pub fn random() -> Self {
+        Self::new(Generate::generate())
+    }
+}
+
+fn invalid(reason: &'static str) -> Error {
+    Error::new(ErrorKind::InvalidCursor, reason)
+}
+
+fn damaged() -> Error {
+    invalid("the cursor is damaged")
+}
+
+pub(super) fn foreign_cursor() -> Error {
+    invalid(
+        "the cursor belongs to another read: the table, index, keys, filter or direction differ",
+    )
+}
+
+fn decode_text(text: &str) -> Result<Vec<u8>> {
+    if text.len() > 2 * MAX_BYTES {
+        return Err(invalid("the cursor is over the limit of 512 KB"));
+    }
+    URL_SAFE_NO_PAD.decode_to_vec(text).map_err(|_| damaged())
+}
+
+impl Cursor {
+    pub(super) fn new(fingerprint: [u8; 16], positions: &[Position]) -> Result<Self> {
+        let mut bytes = [&[FORMAT], &fingerprint[..], b"["].concat();
+        for position in positions {
+            match position {
+                Position::Start => bytes.extend_from_slice(b"false"),
+                Position::After(key) => dynamic::write_item(key, &mut bytes)?,
+                Position::End => bytes.extend_from_slice(b"true"),
+            }
+            bytes.push(b',');
+        }
+        json::close(&mut bytes, b']');
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::request(
+                "the cursor would be over 256 KB; page through fewer partitions or segments",
+            ));
+        }
+        Ok(Self(bytes))
+    }
+
+    fn parse(&self) -> Result<Vec<Position>> {
+        let body = self.0.get(HEADER..).filter(|_| self.0[0] == FORMAT).ok_or_else(damaged)?;
+        let mut positions = Vec::new();
+        let parsed = Reader::from_bytes(body).and_then(|mut json| {
+            json.array(|json| {
+                positions.push(match json.peek() {
+                    b'{' => Position::After(dynamic::read_item(json)?),
+                    _ if json.bool()? => Position::End,
+                    _ => Position::Start,
+                });
+                Ok(())
+            })?;
+            json.end()
+        });
+        parsed.map(|()| positions).map_err(|_| damaged())
+    }
+
+    pub(super) fn positions(&self, fingerprint: [u8; 16]) -> Result<Vec<Position>> {
+        if self.0.get(1..HEADER) == Some(&fingerprint) {
+            self.parse()
+        } else {
+            Err(foreign_cursor())
+        }
+    }
+
+    fn checked(bytes: Vec<u8>) -> Result<Self> {
+        let cursor = Self(bytes);
+        cursor.parse().map(|_| cursor)
+    }
+
+    /// Text that nobody can read or alter without the key (XChaCha20-Poly1305).
+    pub fn seal(&self, key: &CursorKey) -> String {
+        let nonce = XNonce::generate();
+        let sealed =
+            key.0.encrypt(&nonce, &self.0[..]).expect("a cursor is far below the cipher's limit");
+        URL_SAFE_NO_PAD.encode_to_string([&nonce[..], &sealed].concat())
+    }
+
+    /// Reads the text of [`seal`](Self::seal).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidCursor`] if it is damaged, oversize, or sealed with another key.
+    pub fn open(text: &str, key: &CursorKey) -> Result<Self> {
+        let bytes = decode_text(text)?;
+        let (nonce, sealed) = bytes.split_first_chunk::<24>().ok_or_else(damaged)?;
+        let opened = key.0.decrypt(nonce.into(), sealed);
+        Self::checked(
+            opened.map_err(|_| invalid("the cursor is damaged, or was sealed with another key"))?,
+        )
+    }
+
+    /// Text from which anyone can read the last item's key.
+    pub fn to_plain(&self) -> String {
+        URL_SAFE_NO_PAD.encode_to_string(&self.0)
+    }
+
+    /// Reads the text of [`to_plain`](Self::to_plain). An altered one can move a read, but never
+    /// outside its key range.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidCursor`] if it is damaged or oversize.
+    pub fn from_plain(text: &str) -> Result<Self> {
+        Self::checked(decode_text(text)?)
+    }
+}

@@ -1,0 +1,12 @@
+//! Queries and scans. Every read is some *lanes*, each a run of paged requests.
+
+pub mod access;
+mod command;
+mod cursor;
+mod lanes;
+mod pager;
+mod select;
+
+pub use command::{Items, Page, Query, Read, Scan};
+pub use cursor::{Cursor, CursorKey};
+pub use select::{Index, KeyCondition, Select, SortField};

@@ -1,0 +1,282 @@
+//! Runs a read's lanes: fetches their pages, and hands out items in order.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use sha2::{Digest, Sha256};
+
+use super::cursor::{Cursor, Position, foreign_cursor};
+use super::lanes::Lanes;
+use crate::entity::{Envelope, Found, Readable};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Renderer;
+use crate::key::KeyValue;
+use crate::ops::request::{Session, expiry_for, read_reply};
+use crate::transport::{Effect, Operation};
+use crate::value::json::Reader;
+use crate::value::{Attributes, Builtin, Codec, Decoder, dynamic};
+
+impl Lanes {
+    pub(super) fn operation(&self) -> Operation {
+        if self.is_query { Operation::Query } else { Operation::Scan }
+    }
+
+    /// Fetches one page, passes each match and its place in the reply to `take`, and gives the
+    /// reply and where the next page starts.
+    pub(super) async fn fetch<T: Readable>(
+        &self,
+        session: &Session,
+        (lane, start): (usize, &Position),
+        limit: Option<usize>,
+        mut take: impl FnMut(Result<T>, Range<usize>) -> Result<()>,
+    ) -> Result<(Bytes, Position)> {
+        let lane = &self.lanes[lane];
+        let Some(members) = &lane.body else { return Ok((Bytes::new(), Position::End)) };
+        let mut body = Vec::with_capacity(members.len() + 64);
+        body.extend_from_slice(members);
+        if let Some(limit) = limit {
+            body.extend(format!("\"Limit\":{},", limit.min(i32::MAX as usize)).bytes());
+        }
+        if let Position::After(key) = start {
+            body.extend_from_slice(b"\"ExclusiveStartKey\":");
+            dynamic::write_item(key, &mut body)?;
+            body.push(b',');
+        }
+        let reply = session.call(&self.table, self.operation(), body, Effect::Read).await?.body;
+
+        let mut envelope =
+            Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
+        envelope.watch(self.position_names[0]);
+        if self.trusts_key_shape {
+            envelope.trust_key_shape();
+        }
+        let (mut next, mut has_items) = (Position::End, false);
+        let explain = |error: Error| error.in_operation(self.operation().name(), self.table.name());
+        let parsed = read_reply(&reply, |member, json| match member {
+            "Items" => {
+                has_items = true;
+                json.array(|json| {
+                    let mut input = Decoder::json_item(*json);
+                    let found = envelope
+                        .read(&mut input, |envelope, member| self.admits(lane, envelope, member))?;
+                    let place = json.offset()..input.position().offset();
+                    *json = input.position();
+                    match found {
+                        Found::Item(item) => take(item.map_err(explain), place),
+                        Found::Skipped => Ok(()),
+                    }
+                })
+            }
+            "LastEvaluatedKey" => dynamic::read_item(json).map(|key| {
+                next = if key.is_empty() { Position::End } else { Position::After(key) }
+            }),
+            _ => json.skip(),
+        });
+        drop(envelope);
+        parsed.map_err(explain)?;
+        if !has_items {
+            return Err(explain(Error::new(
+                ErrorKind::Unavailable,
+                "the reply has no list of items",
+            )));
+        }
+        Ok((reply, next))
+    }
+
+    /// The attributes `names` of the item whose JSON this is.
+    fn attributes_of(item: &[u8], names: &[&str]) -> Result<Attributes> {
+        let item = Decoder::json_item(Reader::from_bytes(item)?);
+        let attribute = |name: &&str| match item.find(name)? {
+            Some(mut value) => Ok(((*name).to_owned(), Builtin::decode(&mut value)?)),
+            None => Err(Error::decode("the item lacks a key attribute").in_field(name)),
+        };
+        names.iter().map(attribute).collect()
+    }
+
+    /// What ties a cursor to this read.
+    fn fingerprint(&self) -> Result<[u8; 16]> {
+        let (mut rest, mut renderer) = (Vec::new(), Renderer::new());
+        renderer.conjunction(std::iter::once(&self.residual), &mut rest)?;
+        renderer.finish(&mut rest)?;
+        let bodies = self.lanes.iter().map(|lane| lane.body.as_deref().unwrap_or(b"-"));
+        let hash = bodies.fold(Sha256::new_with_prefix(rest), Digest::chain_update).finalize();
+        Ok(std::array::from_fn(|at| hash[at]))
+    }
+}
+
+struct LaneState<T> {
+    /// Where the page in `rows` began.
+    page_start: Position,
+    /// Where the next page begins.
+    next: Position,
+    reply: Bytes,
+    rows: VecDeque<(Result<T>, Range<usize>)>,
+    /// The row of this page that was handed out last.
+    delivered: Option<Range<usize>>,
+    /// How many pages have been fetched.
+    pages: u32,
+}
+
+pub(super) struct Pager<T> {
+    lanes: Lanes,
+    session: Session,
+    states: Vec<LaneState<T>>,
+    /// Lanes with no rows at hand, and more to fetch.
+    hungry: VecDeque<usize>,
+    /// Lanes with rows at hand; in a merge, by their first row's sort key.
+    ready: BTreeSet<(Vec<KeyValue>, usize)>,
+    requests_left: usize,
+}
+
+impl<T: Readable> Pager<T> {
+    pub(super) fn new(lanes: Lanes, cursor: Option<&Cursor>, max_requests: usize) -> Result<Self> {
+        let positions = match cursor {
+            Some(cursor) => cursor.positions(lanes.fingerprint()?)?,
+            None => vec![Position::Start; lanes.lanes.len()],
+        };
+        let fits = |(position, lane): (&Position, &super::lanes::Lane)| match position {
+            Position::After(key) => {
+                let is_key = |name: &&str| {
+                    key.get(*name)
+                        .and_then(|value| KeyValue::from_value(value).ok())
+                        .is_some_and(|v| (1..=2048).contains(&v.len()))
+                };
+                key.len() == lanes.position_names.len()
+                    && lanes.position_names.iter().all(is_key)
+                    && lane.key_test.holds(key)
+            }
+            _ => true,
+        };
+        if positions.len() != lanes.lanes.len() || !positions.iter().zip(&lanes.lanes).all(fits) {
+            return Err(foreign_cursor());
+        }
+        if lanes.is_query && max_requests < positions.len() {
+            return Err(Error::request("`max_requests` must allow a request for each partition"));
+        }
+        let state = |next| LaneState {
+            page_start: Position::Start,
+            next,
+            reply: Bytes::new(),
+            rows: VecDeque::new(),
+            delivered: None,
+            pages: 0,
+        };
+        Ok(Self {
+            hungry: (0..positions.len()).filter(|lane| positions[*lane] != Position::End).collect(),
+            states: positions.into_iter().map(state).collect(),
+            ready: BTreeSet::new(),
+            requests_left: max_requests,
+            session: lanes.settings.start(),
+            lanes,
+        })
+    }
+
+    fn merges(&self) -> bool {
+        self.lanes.is_query && self.states.len() > 1
+    }
+
+    /// Files a lane under `ready` or `hungry`, unless it has ended.
+    fn file(&mut self, lane: usize) -> Result<()> {
+        let state = &self.states[lane];
+        match state.rows.front() {
+            Some((_, place)) if self.merges() => {
+                let names = &self.lanes.position_names[..self.lanes.sort_len];
+                let key = Lanes::attributes_of(&state.reply[place.clone()], names)?;
+                let key = names
+                    .iter()
+                    .map(|name| KeyValue::from_value(&key[*name]))
+                    .collect::<Result<_>>()?;
+                self.ready.insert((key, lane));
+            }
+            Some(_) => drop(self.ready.insert((Vec::new(), lane))),
+            None if state.next != Position::End => self.hungry.push_back(lane),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Fetches a page for as many hungry lanes as concurrency and the budget allow.
+    async fn feed(&mut self, wanted: Option<usize>) -> Result<()> {
+        let count = self.hungry.len().min(self.lanes.concurrency).min(self.requests_left);
+        self.requests_left -= count;
+        let share = if self.merges() { 1 } else { count };
+        let fetch = |lane: usize| {
+            let (state, lanes, session) = (&self.states[lane], &self.lanes, &self.session);
+            // One more than wanted shows whether the end has come. Where matches prove rare, each
+            // page is larger than the last.
+            let limit = wanted.map(|wanted| {
+                (wanted.div_ceil(share).saturating_add(1))
+                    .saturating_mul(8_usize.saturating_pow(state.pages))
+            });
+            let start = &state.next;
+            async move {
+                let mut rows = VecDeque::new();
+                let take = |item, place| {
+                    rows.push_back((item, place));
+                    Ok(())
+                };
+                lanes
+                    .fetch(session, (lane, start), limit, take)
+                    .await
+                    .map(|(reply, next)| (lane, rows, reply, next))
+            }
+        };
+        let fetches: Vec<_> = self.hungry.iter().take(count).copied().map(fetch).collect();
+        let pages = join_all(fetches).await;
+        self.hungry.drain(..count);
+        for page in pages {
+            let (lane, rows, reply, next) = page?;
+            let state = &mut self.states[lane];
+            state.page_start = std::mem::replace(&mut state.next, next);
+            (state.rows, state.reply, state.delivered, state.pages) =
+                (rows, reply, None, state.pages.saturating_add(1));
+            self.file(lane)?;
+        }
+        Ok(())
+    }
+
+    /// The next item, or `None` at the end or when the budget is spent. The outer error ends the
+    /// read; the inner one is about one item. `wanted` is how many more the caller will take.
+    pub(super) async fn next(&mut self, wanted: Option<usize>) -> Result<Option<Result<T>>> {
+        // A merge knows its next item only when every lane has shown its own.
+        while !self.hungry.is_empty() && (self.merges() || self.ready.is_empty()) {
+            if self.requests_left == 0 {
+                return Ok(None);
+            }
+            Box::pin(self.feed(wanted)).await?;
+        }
+        let lane = if self.lanes.descending { self.ready.last() } else { self.ready.first() };
+        let Some(lane) = lane.map(|(_, lane)| *lane) else { return Ok(None) };
+        let Some((item, place)) = self.states[lane].rows.pop_front() else { return Ok(None) };
+        self.states[lane].delivered = Some(place);
+        if self.merges() || self.states[lane].rows.is_empty() {
+            drop(if self.lanes.descending {
+                self.ready.pop_last()
+            } else {
+                self.ready.pop_first()
+            });
+            self.file(lane)?;
+        }
+        Ok(Some(item))
+    }
+
+    /// Where to go on from, unless every lane has ended.
+    pub(super) fn cursor(&self) -> Result<Option<Cursor>> {
+        if self.hungry.is_empty() && self.ready.is_empty() {
+            return Ok(None);
+        }
+        let position = |state: &LaneState<T>| match (&state.delivered, state.rows.is_empty()) {
+            (_, true) if state.next == Position::End => Ok(Position::End),
+            (Some(place), _) => {
+                Lanes::attributes_of(&state.reply[place.clone()], &self.lanes.position_names)
+                    .map(Position::After)
+            }
+            (None, true) => Ok(state.next.clone()),
+            (None, false) => Ok(state.page_start.clone()),
+        };
+        let positions: Vec<_> = self.states.iter().map(position).collect::<Result<_>>()?;
+        Cursor::new(self.lanes.fingerprint()?, &positions).map(Some)
+    }
+}

@@ -1,0 +1,175 @@
+//! What all commands share: a time limit, a capacity meter, and the step from a body to a reply.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use super::Table;
+use crate::entity::{Envelope, Expiry, Found, Readable};
+use crate::error::Result;
+use crate::transport::{Answer, Call, Effect, Operation};
+use crate::value::Decoder;
+use crate::value::json::{self, Reader};
+
+/// Adds up the capacity units that commands consume. Clones share the total.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> dynasharp::Result<()> {
+/// # use dynasharp::prelude::*;
+/// # let table = Client::embedded().await?.table("Notes").with_partition_key("id");
+/// # table.create_table().send().await?;
+/// let used = dynasharp::Capacity::new();
+/// table.put(&Item::new().with("id", "n1".to_owned())?).capacity(&used).send().await?;
+/// assert_eq!(used.units(), 1.0);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Capacity(Arc<Mutex<f64>>);
+
+impl Capacity {
+    /// A meter at zero.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The units that successful requests have reported, indexes included.
+    pub fn units(&self) -> f64 {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn count(&self, reply: &[u8]) -> Result<()> {
+        let mut entry = |json: &mut Reader<'_>| {
+            json.object(|member, json| match member {
+                "CapacityUnits" => json
+                    .float()
+                    .map(|units| *self.0.lock().unwrap_or_else(PoisonError::into_inner) += units),
+                _ => json.skip(),
+            })
+        };
+        read_reply(reply, |member, json| match (member, json.peek()) {
+            ("ConsumedCapacity", b'[') => json.array(&mut entry),
+            ("ConsumedCapacity", _) => entry(json),
+            _ => json.skip(),
+        })
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) meter: Option<Capacity>,
+}
+
+impl Settings {
+    /// Starts the clock.
+    pub(crate) fn start(&self) -> Session {
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Session { deadline, meter: self.meter.clone() }
+    }
+
+    pub(crate) fn show(&self, body: Vec<u8>) -> String {
+        json::into_text(seal(body, self.meter.as_ref()))
+    }
+}
+
+/// Ends a body whose every member was followed by a comma.
+fn seal(mut body: Vec<u8>, meter: Option<&Capacity>) -> Vec<u8> {
+    if meter.is_some() {
+        body.extend_from_slice(b"\"ReturnConsumedCapacity\":\"TOTAL\",");
+    }
+    json::close(&mut body, b'}');
+    body
+}
+
+/// One run of a command, over however many requests.
+#[derive(Clone)]
+pub(crate) struct Session {
+    deadline: Option<Instant>,
+    meter: Option<Capacity>,
+}
+
+impl Session {
+    pub(crate) async fn call(
+        &self,
+        table: &Table,
+        operation: Operation,
+        body: Vec<u8>,
+        effect: Effect,
+    ) -> Result<Answer> {
+        let body = Bytes::from(seal(body, self.meter.as_ref()));
+        let call = Call { operation, table: table.name(), body, effect, deadline: self.deadline };
+        let answer = table.client().transport.send(call).await?;
+        if let Some(meter) = &self.meter {
+            // A damaged reply is for the command to report, which knows what it means.
+            drop(meter.count(&answer.body));
+        }
+        Ok(answer)
+    }
+
+    /// Waits, but not past the deadline, at which the next call fails unsent.
+    pub(crate) async fn pause(&self, wait: Duration) {
+        let wake = Instant::now() + wait;
+        tokio::time::sleep_until(self.deadline.map_or(wake, |deadline| deadline.min(wake))).await;
+    }
+}
+
+/// Passes each member of a reply to `read`, which must consume its value.
+pub(crate) fn read_reply<'a>(
+    reply: &'a [u8],
+    read: impl FnMut(&str, &mut Reader<'a>) -> Result<()>,
+) -> Result<()> {
+    let mut json = Reader::from_bytes(reply)?;
+    json.object(read)?;
+    json.end()
+}
+
+/// Reads the item at `json`, unless it is another entity's or has expired.
+pub(crate) fn read_one<T: Readable>(
+    json: &mut Reader<'_>,
+    expiry: Option<Expiry>,
+) -> Result<Found<T>> {
+    let mut input = Decoder::json_item(*json);
+    let found = Envelope::new(T::MEMBERS, expiry).read(&mut input, |_, _| Ok(true))?;
+    *json = input.position();
+    Ok(found)
+}
+
+/// The expiry for a read of `T`. The clock is consulted only if some member has a TTL.
+pub(crate) fn expiry_for<T: Readable>(table: &Table, include_expired: bool) -> Option<Expiry> {
+    (!include_expired && T::MEMBERS.iter().any(|member| member.entity.ttl.is_some()))
+        .then(|| table.expiry())
+}
+
+/// The methods of every command with a `settings` field.
+macro_rules! settings_methods {
+    () => {
+        /// Bounds the whole command, retries included. Past it the error is
+        /// [`Timeout`](crate::ErrorKind::Timeout), or
+        /// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown) where a write may have landed.
+        pub fn timeout(mut self, limit: std::time::Duration) -> Self {
+            self.settings.timeout = Some(limit);
+            self
+        }
+
+        /// Adds the capacity that the command consumes to `meter`.
+        pub fn capacity(mut self, meter: &$crate::Capacity) -> Self {
+            self.settings.meter = Some(meter.clone());
+            self
+        }
+    };
+}
+pub(crate) use settings_methods;
+
+/// A `Debug` that shows no data.
+macro_rules! opaque_debug {
+    ($([$($generics:tt)*] $name:ident $(<$($argument:tt),*>)?;)*) => {$(
+        impl<$($generics)*> std::fmt::Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+pub(crate) use opaque_debug;

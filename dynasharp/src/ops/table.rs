@@ -1,0 +1,96 @@
+//! A table's handle. The commands' own files add its methods.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Client;
+use crate::entity::{EntityMeta, Expiry, untyped_meta};
+use crate::error::{Error, Result};
+use crate::value::json;
+
+/// One table, through which all commands are made. Clones are cheap.
+#[derive(Clone)]
+pub struct Table(Arc<Inner>);
+
+struct Inner {
+    client: Client,
+    name: String,
+    /// What every request's body starts with.
+    opening: Vec<u8>,
+    untyped: Option<&'static EntityMeta>,
+}
+
+impl Table {
+    pub(super) fn new(client: Client, name: String, untyped: Option<&'static EntityMeta>) -> Self {
+        let mut opening = b"{\"TableName\":".to_vec();
+        json::write_string(&mut opening, &name);
+        opening.push(b',');
+        Self(Arc::new(Inner { client, name, opening, untyped }))
+    }
+
+    /// The table's name or ARN.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The table's client.
+    pub fn client(&self) -> &Client {
+        &self.0.client
+    }
+
+    /// Names the key attributes, for untyped [`Item`](crate::Item)s and for creating the table
+    /// with no entity.
+    #[must_use]
+    pub fn with_keys(&self, partition_key: &str, sort_key: &str) -> Self {
+        self.with_key_names(partition_key, Some(sort_key))
+    }
+
+    /// As [`with_keys`](Self::with_keys), for a table with no sort key.
+    #[must_use]
+    pub fn with_partition_key(&self, partition_key: &str) -> Self {
+        self.with_key_names(partition_key, None)
+    }
+
+    pub(crate) fn with_keys_of(&self, entity: &EntityMeta) -> Self {
+        self.with_key_names(entity.partition.name, entity.sort.map(|sort| sort.name))
+    }
+
+    fn with_key_names(&self, partition: &str, sort: Option<&str>) -> Self {
+        Self::new(
+            self.client().clone(),
+            self.0.name.clone(),
+            Some(untyped_meta("", partition, sort)),
+        )
+    }
+
+    pub(crate) fn named_keys(&self) -> Option<&'static EntityMeta> {
+        self.0.untyped
+    }
+
+    /// An entity's metadata, with this table's key names if it is untyped.
+    pub(crate) fn resolve(&self, meta: &'static EntityMeta) -> Result<&'static EntityMeta> {
+        if !meta.is_untyped() {
+            return Ok(meta);
+        }
+        self.0.untyped.ok_or_else(|| {
+            Error::request("untyped items need the key's names: open the table `with_keys` or `with_partition_key`")
+        })
+    }
+
+    /// A request's body, up to its second member.
+    pub(crate) fn body(&self, capacity: usize) -> Vec<u8> {
+        let mut body = Vec::with_capacity(self.0.opening.len() + capacity);
+        body.extend_from_slice(&self.0.opening);
+        body
+    }
+
+    pub(crate) fn expiry(&self) -> Expiry {
+        Expiry { now: self.client().transport.now().seconds }
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Table").field(&self.name()).finish()
+    }
+}

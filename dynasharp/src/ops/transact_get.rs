@@ -1,0 +1,176 @@
+//! `transact_get`.
+
+use super::request::{Settings, opaque_debug, read_reply, settings_methods};
+use super::transact_write::check_steps;
+use super::{Client, Get, Table};
+use crate::entity::Readable;
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::PrimaryKey;
+use crate::transport::{Effect, Operation};
+use crate::value::json::{self, Reader};
+
+impl Client {
+    /// Reads up to 100 items, of any tables and entities, as of one moment.
+    ///
+    /// It takes a tuple or a `Vec` of [`get`](Table::get) commands, which may nest, and gives
+    /// their results in the same shape.
+    pub fn transact_get<G: Gets>(&self, gets: G) -> TransactGet<G> {
+        TransactGet { client: self.clone(), gets, settings: Settings::default() }
+    }
+}
+
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Lookups<'a>(Vec<(&'a Table, &'a PrimaryKey, Vec<u8>)>);
+
+/// The place of each item in the reply, or `None` where there is none.
+#[doc(hidden)]
+pub struct Replies<'a>(std::vec::IntoIter<Option<Reader<'a>>>);
+
+/// A `get` command, or a tuple or `Vec` of such.
+#[diagnostic::on_unimplemented(
+    message = "`transact_get` takes `get` commands, in a tuple or a `Vec`"
+)]
+pub trait Gets {
+    /// The results, in the same shape.
+    type Output;
+
+    #[doc(hidden)]
+    fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn read(&self, replies: &mut Replies<'_>) -> Result<Self::Output>;
+}
+
+impl<T: Readable> Gets for Get<T> {
+    type Output = Option<T>;
+
+    fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()> {
+        lookups.0.push((&self.table, self.key.as_ref().map_err(Clone::clone)?, self.body(false)?));
+        Ok(())
+    }
+
+    fn read(&self, replies: &mut Replies<'_>) -> Result<Option<T>> {
+        let reply = replies
+            .0
+            .next()
+            .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the reply lacks an answer"))?;
+        reply.map_or(Ok(None), |mut json| Get::read(self, &mut json))
+    }
+}
+
+impl<G: Gets> Gets for Vec<G> {
+    type Output = Vec<G::Output>;
+
+    fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()> {
+        self.iter().try_for_each(|get| get.list(lookups))
+    }
+
+    fn read(&self, replies: &mut Replies<'_>) -> Result<Self::Output> {
+        self.iter().map(|get| get.read(replies)).collect()
+    }
+}
+
+macro_rules! tuples {
+    ($(($($get:ident $index:tt),*))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($get: Gets),*> Gets for ($($get,)*) {
+            type Output = ($($get::Output,)*);
+
+            fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()> {
+                $(self.$index.list(lookups)?;)*
+                Ok(())
+            }
+
+            fn read(&self, replies: &mut Replies<'_>) -> Result<Self::Output> {
+                Ok(($(self.$index.read(replies)?,)*))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+/// A read of several items as of one moment.
+#[must_use = "a command does nothing until it is sent"]
+#[derive(Clone)]
+pub struct TransactGet<G> {
+    client: Client,
+    gets: G,
+    settings: Settings,
+}
+
+opaque_debug! {
+    [G] TransactGet<G>;
+    ['a] Lookups<'a>;
+    ['a] Replies<'a>;
+}
+
+impl<G: Gets> TransactGet<G> {
+    settings_methods!();
+
+    /// The first table, if there is one, and the body.
+    fn body(&self) -> Result<(Option<Table>, Vec<u8>)> {
+        let mut lookups = Lookups::default();
+        self.gets.list(&mut lookups)?;
+        check_steps(&self.client, &lookups.0, |(table, key, _)| (table, key))?;
+        let mut body = b"{\"TransactItems\":[".to_vec();
+        for (.., get) in &lookups.0 {
+            body.extend_from_slice(b"{\"Get\":");
+            body.extend_from_slice(get);
+            json::close(&mut body, b'}');
+            body.extend_from_slice(b"},");
+        }
+        json::close(&mut body, b']');
+        body.push(b',');
+        Ok((lookups.0.first().map(|(table, ..)| Table::clone(table)), body))
+    }
+
+    /// The body of the request that [`send`](Self::send) would make.
+    ///
+    /// # Errors
+    ///
+    /// If the command is not valid.
+    pub fn to_request_json(&self) -> Result<String> {
+        self.body().map(|(_, body)| self.settings.show(body))
+    }
+
+    /// Sends the command.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidRequest`](ErrorKind::InvalidRequest) for over 100 keys or a repeated one, and
+    /// [`Decode`](ErrorKind::Decode) if an item does not fit.
+    pub async fn send(self) -> Result<G::Output> {
+        let (Some(table), body) = self.body()? else {
+            return self.gets.read(&mut Replies(Vec::new().into_iter()));
+        };
+        let answer = self
+            .settings
+            .start()
+            .call(&table, Operation::TransactGetItems, body, Effect::Read)
+            .await?;
+        let mut items = Vec::new();
+        read_reply(&answer.body, |member, json| match member {
+            "Responses" => json.array(|json| {
+                let mut item = None;
+                if !json.null() {
+                    json.object(|member, json| {
+                        item = if member == "Item" { Some(*json) } else { item };
+                        json.skip()
+                    })?;
+                }
+                items.push(item);
+                Ok(())
+            }),
+            _ => json.skip(),
+        })?;
+        self.gets.read(&mut Replies(items.into_iter()))
+    }
+}

@@ -1,0 +1,315 @@
+//! `transact_write`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chacha20poly1305::aead::Generate;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::request::{Session, Settings, opaque_debug, read_reply, settings_methods};
+use super::write::returning::Returns;
+use super::write::{Changes, Known, MAX_RACES, Planned, Write, lost_races, race_pause};
+use super::{Client, Table};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Test;
+use crate::key::PrimaryKey;
+use crate::transport::{Effect, Operation, Refusal};
+use crate::value::{dynamic, json};
+
+const MAX_STEPS: usize = 100;
+const MAX_BYTES: usize = 4 * 1024 * 1024;
+/// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
+const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
+
+/// A write that can be a transaction's step: any that does not return the item.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a step of a transaction",
+    note = "a step is a `create`, `put`, `update`, `upsert`, `delete` or `check`, without `return_old` or `return_new`"
+)]
+pub trait Step {
+    #[doc(hidden)]
+    fn into_write(self) -> Result<Write>;
+}
+
+impl Client {
+    /// Up to 100 writes, on any tables, that all happen or none does.
+    pub fn transact_write(&self) -> Transaction {
+        Transaction {
+            steps: Ok((self.clone(), Vec::new(), ())),
+            token: None,
+            settings: Settings::default(),
+            sent: Arc::default(),
+        }
+    }
+}
+
+/// A transaction. `T` is what it gives: `()`, or the new version after a put's `exactly_once`.
+///
+/// It takes effect at most once, however often it or its clones are sent. So after
+/// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), send a clone again for a definite answer.
+#[must_use = "a command does nothing until it is sent"]
+#[derive(Clone)]
+pub struct Transaction<T = ()> {
+    steps: Result<(Client, Vec<Write>, T)>,
+    token: Option<String>,
+    settings: Settings,
+    sent: Arc<Mutex<Sent>>,
+}
+
+opaque_debug!([T] Transaction<T>;);
+
+#[derive(Default)]
+enum Sent {
+    #[default]
+    Nothing,
+    /// This request may have committed, so only the same bytes may follow it.
+    InDoubt(Request),
+    Committed,
+}
+
+#[derive(Clone)]
+struct Request {
+    body: Arc<Vec<u8>>,
+    guards: Arc<Vec<Vec<Test>>>,
+    first_sent: Instant,
+}
+
+pub(super) fn check_steps<'a, S>(
+    client: &Client,
+    steps: &'a [S],
+    item: impl Fn(&'a S) -> (&'a Table, &'a PrimaryKey),
+) -> Result<()> {
+    if steps.len() > MAX_STEPS {
+        return Err(Error::request(format!(
+            "the transaction has {} steps, over DynamoDB's limit of 100",
+            steps.len()
+        )));
+    }
+    for (position, (table, key)) in steps.iter().map(&item).enumerate() {
+        if !Arc::ptr_eq(&table.client().transport, &client.transport) {
+            return Err(
+                Error::request("the step's table belongs to another client").in_step(position)
+            );
+        }
+        if let Some(earlier) = steps[..position]
+            .iter()
+            .map(&item)
+            .position(|(t, k)| k == key && t.name() == table.name())
+        {
+            let error = Error::request(format!(
+                "step {earlier} is on the same item, and DynamoDB allows one"
+            ));
+            return Err(error.in_step(position).with_key(key.to_attributes()));
+        }
+    }
+    Ok(())
+}
+
+impl Transaction {
+    /// Adds a write. Its own `timeout` and `capacity` give way to the transaction's.
+    pub fn step(mut self, step: impl Step) -> Self {
+        self.steps = self.steps.and_then(|(client, mut writes, ())| {
+            let write = step.into_write().map_err(|error| error.in_step(writes.len()))?;
+            writes.push(write);
+            Ok((client, writes, ()))
+        });
+        self.changed()
+    }
+
+    /// Adds several writes of one type.
+    pub fn steps(self, steps: impl IntoIterator<Item: Step>) -> Self {
+        steps.into_iter().fold(self, Self::step)
+    }
+}
+
+impl<T> Transaction<T> {
+    pub(super) fn of_one(
+        write: Result<Write>,
+        settings: Settings,
+        output: fn(&Write) -> T,
+    ) -> Self {
+        let steps = write.map(|write| {
+            let (client, output) = (write.table.client().clone(), output(&write));
+            (client, vec![write], output)
+        });
+        Self { steps, token: None, settings, sent: Arc::default() }
+    }
+
+    /// It is now another transaction than its clones.
+    fn changed(mut self) -> Self {
+        match Arc::get_mut(&mut self.sent) {
+            Some(sent) => *sent.get_mut() = Sent::Nothing,
+            None => self.sent = Arc::default(),
+        }
+        self
+    }
+
+    settings_methods!();
+
+    /// Uses your token, of 1 to 36 characters, so that another process cannot repeat the
+    /// transaction within ten minutes: it gets `Ok` if its request is the same, and otherwise
+    /// [`TokenReused`](ErrorKind::TokenReused).
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into());
+        self.changed()
+    }
+
+    fn body(&self, plans: Vec<Planned>) -> Result<Request> {
+        let mut body =
+            Vec::with_capacity(160 + plans.iter().map(|plan| plan.body.len() + 24).sum::<usize>());
+        body.extend_from_slice(b"{\"ClientRequestToken\":");
+        match &self.token {
+            Some(token) if (1..=36).contains(&token.chars().count()) => {
+                json::write_string(&mut body, token)
+            }
+            Some(_) => return Err(Error::request("a transaction's token has 1 to 36 characters")),
+            // Not from a seeded generator, whose sequence a restored snapshot would repeat.
+            None => json::write_string(
+                &mut body,
+                &base64_simd::URL_SAFE.encode_to_string(<[u8; 18]>::generate()),
+            ),
+        }
+        body.extend_from_slice(b",\"TransactItems\":[");
+        for plan in &plans {
+            body.extend_from_slice(match plan.operation {
+                Some(Operation::PutItem) => b"{\"Put\":",
+                Some(Operation::DeleteItem) => b"{\"Delete\":",
+                Some(_) => b"{\"Update\":",
+                None => b"{\"ConditionCheck\":",
+            });
+            body.extend_from_slice(&plan.body);
+            json::close(&mut body, b'}');
+            body.extend_from_slice(b"},");
+        }
+        json::close(&mut body, b']');
+        body.push(b',');
+        if body.len() > MAX_BYTES {
+            check_size(&plans)?;
+        }
+        let guards = Arc::new(plans.into_iter().map(|plan| plan.guards).collect());
+        Ok(Request { body: Arc::new(body), guards, first_sent: Instant::now() })
+    }
+
+    fn writes(&self) -> Result<&[Write]> {
+        let (client, writes, _) = self.steps.as_ref().map_err(Clone::clone)?;
+        check_steps(client, writes, |write| (&write.table, &write.key)).map(|()| &writes[..])
+    }
+
+    /// The body of the first request that [`send`](Self::send) would make, but for a random token.
+    ///
+    /// # Errors
+    ///
+    /// If the command is not valid, or a step depends on its stored item.
+    pub fn to_request_json(&self) -> Result<String> {
+        let plan = |(step, write): (usize, &Write)| {
+            let plan = write
+                .plan(&Known::Nothing, Returns::Nothing)
+                .and_then(|plan| plan.ok_or_else(Changes::read_required));
+            plan.map_err(|error| write.explain(error).in_step(step))
+        };
+        let request =
+            self.body(self.writes()?.iter().enumerate().map(plan).collect::<Result<_>>()?)?;
+        Ok(self.settings.show(request.body.to_vec()))
+    }
+
+    /// Sends the transaction. With no steps it sends nothing.
+    ///
+    /// # Errors
+    ///
+    /// The first step that failed gives the error that it would alone, with [`Error::step`].
+    pub async fn send(self) -> Result<T>
+    where
+        T: Sync,
+    {
+        let writes = self.writes()?;
+        if !writes.is_empty() {
+            self.commit(writes, &self.settings.start()).await?;
+        }
+        self.steps.map(|(.., output)| output)
+    }
+
+    async fn commit(&self, writes: &[Write], session: &Session) -> Result<()> {
+        let mut sent = self.sent.lock().await;
+        let mut known = vec![Known::Nothing; writes.len()];
+        for races in 0..MAX_RACES {
+            race_pause(session, races).await;
+            let (request, was_in_doubt) = match &*sent {
+                Sent::Committed => return Ok(()),
+                Sent::InDoubt(request) if request.first_sent.elapsed() > TOKEN_LIFETIME => {
+                    return Err(Error::new(
+                        ErrorKind::Timeout,
+                        "the token is too old to ask again",
+                    )
+                    .into_unknown_outcome());
+                }
+                Sent::InDoubt(request) => (request.clone(), true),
+                Sent::Nothing => {
+                    let mut plans = Vec::with_capacity(writes.len());
+                    for (step, (write, known)) in writes.iter().zip(&mut known).enumerate() {
+                        let plan = write.plan_with_read(known, Returns::Nothing, session).await;
+                        plans.push(plan.map_err(|error| write.explain(error).in_step(step))?);
+                    }
+                    (self.body(plans)?, false)
+                }
+            };
+            // Set first, so that it holds if this future is dropped in flight.
+            *sent = Sent::InDoubt(request.clone());
+            let mut body = Vec::with_capacity(request.body.len() + 48);
+            body.extend_from_slice(&request.body);
+            let error = match session
+                .call(&writes[0].table, Operation::TransactWriteItems, body, Effect::Tokened)
+                .await
+            {
+                Ok(answer) => {
+                    read_reply(&answer.body, |_, json| json.skip())
+                        .map_err(Error::into_unknown_outcome)?;
+                    *sent = Sent::Committed;
+                    return Ok(());
+                }
+                Err(error) => error,
+            };
+            match error.kind() {
+                ErrorKind::OutcomeUnknown => return Err(error),
+                ErrorKind::ConditionFailed => *sent = Sent::Nothing,
+                _ if was_in_doubt => return Err(error.into_unknown_outcome()),
+                _ => {
+                    *sent = Sent::Nothing;
+                    return Err(error);
+                }
+            }
+            let reasons = error.attachment::<Refusal>().map_or(&[][..], |refusal| &refusal.reasons);
+            for (step, ((code, stored), write)) in reasons.iter().zip(writes).enumerate() {
+                if code == "ConditionalCheckFailed" {
+                    let explain = |reason: Error| {
+                        write.explain(reason).in_step(step).with_request_id(error.request_id())
+                    };
+                    known[step] =
+                        write.diagnose(&request.guards[step], stored.clone()).map_err(explain)?;
+                }
+            }
+        }
+        Err(lost_races())
+    }
+}
+
+/// JSON is always longer than the size that DynamoDB counts, so most transactions need no count.
+fn check_size(plans: &[Planned]) -> Result<()> {
+    let mut size = 0;
+    for plan in plans {
+        let mut body = plan.body.clone();
+        json::close(&mut body, b'}');
+        read_reply(&body, |member, json| match member {
+            "Item" | "Key" | "ExpressionAttributeValues" => {
+                dynamic::read_item(json).map(|item| size += dynamic::item_size(&item))
+            }
+            _ => json.skip(),
+        })?;
+    }
+    match size {
+        ..=MAX_BYTES => Ok(()),
+        _ => Err(Error::request(format!(
+            "the transaction has {size} bytes, over DynamoDB's limit of 4 MB"
+        ))),
+    }
+}

@@ -1,0 +1,230 @@
+//! `update` and `upsert`.
+
+use std::marker::PhantomData;
+
+use super::commands::{exactly_once_method, send_methods, version_method, write_command};
+use super::returning::{MaybeOld, New, Nothing, Old, Returning};
+use super::{Changes, Verb, Write};
+use crate::entity::{DynamoEntity, EntityKey, Versioned};
+use crate::error::{Error, Result};
+use crate::expr::kind::{Arithmetic, Members, Sequence};
+use crate::expr::role::{Countable, Field, Removable, Stored, Writable};
+use crate::expr::{
+    Action, Addend, Arg, Assignable, Change, Comparator, Condition, Operand, Path, RawPath, Step,
+    Test,
+};
+use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::ops::{Table, Transaction};
+use crate::value::Codec;
+
+impl Table {
+    /// Changes an existing item, or fails with [`NotFound`](crate::ErrorKind::NotFound).
+    ///
+    /// Index keys, the version and `updated_at` change with it, in the same request.
+    pub fn update<K: EntityKey>(&self, key: K) -> Update<K::Entity> {
+        Update::new(self.keyed_plan(&key, |_| Ok(Verb::Update(Changes::default()))))
+    }
+
+    /// As [`update`](Self::update), but creates the item if it is absent or expired. So it must
+    /// set every field that is not optional, a collection, or has a default.
+    pub fn upsert<K: EntityKey>(&self, key: K) -> Update<K::Entity, Nothing, MaybeOld> {
+        Update::new(
+            self.keyed_plan(&key, |meta| Changes::upsert(meta, key.fields()).map(Verb::Update)),
+        )
+    }
+}
+
+write_command! {
+    /// An `update` or an `upsert`. `R` is what it returns, and `O` what `return_old` would.
+    ///
+    /// As in DynamoDB, every operand and list index refers to the item as it was before.
+    Update<E, R = Nothing, O = Old>
+}
+
+impl Write {
+    fn changes(&mut self) -> Result<&mut Changes> {
+        match &mut self.verb {
+            Verb::Update(changes) => Ok(changes),
+            _ => Err(Error::request("the write is not an update")),
+        }
+    }
+
+    fn act(&mut self, path: RawPath, change: Change) -> Result<()> {
+        path.check()?;
+        let refusal = match (&path.root, &change) {
+            (Step::Name(name), _) if self.meta.models(name) => {
+                "an untyped path cannot write a key or a modelled attribute"
+            }
+            (Step::Field(field), Change::SetIfAbsent(_)) if field.key_only => {
+                "a `key_only` field is never absent; use `set`"
+            }
+            _ => {
+                let action = Action::new(path, change);
+                self.changes()?.actions.extend((!action.is_empty()).then_some(action));
+                return Ok(());
+            }
+        };
+        Err(path.blame(Error::request(refusal)))
+    }
+}
+
+impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
+    send_methods!();
+    version_method!();
+
+    #[inline]
+    fn act(self, path: RawPath, change: impl FnOnce(&RawPath) -> Result<Change>) -> Self {
+        self.edit(|write| change(&path).and_then(|change| write.act(path, change)))
+    }
+
+    /// Sets a field to a value, to another field, or to a sum such as `Order::TOTAL + 499`.
+    /// `None` and an empty set remove it.
+    pub fn set<T, C, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        value: impl Assignable<E, T, C, W>,
+    ) -> Self {
+        self.act(path.raw, |path| value.into_change(path))
+    }
+
+    /// Sets a field unless it is stored already.
+    pub fn set_if_absent<T, C: Codec<T>, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        value: impl Operand<T>,
+    ) -> Self {
+        self.act(path.raw, |path| {
+            path.encode::<T, C>(&value.into_value(), 0).map(Change::SetIfAbsent)
+        })
+    }
+
+    /// Removes an optional field, a set, a map entry or a list element.
+    pub fn remove<T, C: Codec<T>, W: Writable, P: Removable<C::Kind>>(
+        self,
+        path: Path<E, T, C, W, P>,
+    ) -> Self {
+        self.act(path.raw, |_| Ok(Change::Remove))
+    }
+
+    /// Adds to a number, or adds members to a set. A missing number counts as its default, or 0.
+    /// A result outside the field's type is [`OutOfRange`](crate::ErrorKind::OutOfRange).
+    pub fn add<T, C: Codec<T>, W, P, A>(self, path: Path<E, T, C, W, P>, addend: A) -> Self
+    where
+        C::Kind: Addend<T, C, W, A>,
+    {
+        self.act(path.raw, |path| C::Kind::change(path, addend))
+    }
+
+    /// Subtracts from a number, under the rules of [`add`](Self::add).
+    pub fn subtract<T, C: Codec<T>, W: Countable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        amount: impl Operand<T>,
+    ) -> Self
+    where
+        C::Kind: Arithmetic,
+    {
+        self.act(path.raw, |path| path.offset_by::<T, C>(&amount.into_value(), true))
+    }
+
+    /// Takes members out of a set.
+    pub fn delete<T, C: Codec<T>, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        members: impl IntoIterator<Item: Operand<<C::Kind as Members>::Element>>,
+    ) -> Self
+    where
+        C::Kind: Members,
+    {
+        self.act(path.raw, |path| path.members::<C::Kind>(members).map(Change::Delete))
+    }
+
+    /// Adds elements at the end of a list.
+    pub fn append<T, C: Codec<T>, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        elements: impl IntoIterator<Item: Operand<<C::Kind as Sequence>::Element>>,
+    ) -> Self
+    where
+        C::Kind: Sequence,
+    {
+        self.act(path.raw, |path| splice::<C::Kind>(path, elements, false))
+    }
+
+    /// Adds elements at the start of a list.
+    pub fn prepend<T, C: Codec<T>, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        elements: impl IntoIterator<Item: Operand<<C::Kind as Sequence>::Element>>,
+    ) -> Self
+    where
+        C::Kind: Sequence,
+    {
+        self.act(path.raw, |path| splice::<C::Kind>(path, elements, true))
+    }
+
+    /// States the stored value of a top-level field that an index key needs, which saves a read.
+    /// It is checked: another value is [`ConditionFailed`](crate::ErrorKind::ConditionFailed).
+    pub fn given<T, C: Codec<T>, W: Stored>(
+        self,
+        field: Path<E, T, C, W, Field>,
+        value: impl Operand<T>,
+    ) -> Self {
+        self.edit(|write| {
+            let path = field.raw;
+            let (Step::Field(field), []) = (&path.root, &path.rest[..]) else {
+                return Err(path.blame(Error::request("`given` takes a top-level field")));
+            };
+            let value = path.encode::<T, C>(&value.into_value(), 0)?;
+            write.changes()?.given.push((field.name, value.clone()));
+            let is_given =
+                |stored| Test::Compare(stored, Comparator::Eq, Arg::Value(value.clone())).folded();
+            write.require(Test::reading(path, true, &is_given));
+            Ok(())
+        })
+    }
+
+    /// Fails with [`ReadRequired`](crate::ErrorKind::ReadRequired) where the update would read the
+    /// item first, for roles that may only write.
+    pub fn no_reads(self) -> Self {
+        self.edit(|write| write.changes().map(|changes| changes.no_reads = true))
+    }
+
+    /// Resends the update when a reply is lost, though it may then be applied twice. An id
+    /// allocator can accept that.
+    pub fn at_least_once(self) -> Self {
+        self.set_up(|write| write.accepts_doubling = true)
+    }
+}
+
+impl<E: DynamoEntity, O> Update<E, Nothing, O> {
+    exactly_once_method!((), |_| ());
+
+    /// Gives back the entity as it was. Such a write is never resent.
+    pub fn return_old(self) -> Update<E, O, O> {
+        Update { write: self.write, settings: self.settings, types: PhantomData }
+    }
+
+    /// Gives back the entity as it is afterwards.
+    pub fn return_new(self) -> Update<E, New, O> {
+        Update { write: self.write, settings: self.settings, types: PhantomData }
+    }
+}
+
+fn splice<K: Sequence>(
+    path: &RawPath,
+    elements: impl IntoIterator<Item: Operand<K::Element>>,
+    in_front: bool,
+) -> Result<Change> {
+    let encode = |element: K::Element| path.encode::<_, K::Codec>(&element, 1);
+    let elements =
+        elements.into_iter().map(Operand::into_value).map(encode).collect::<Result<_>>()?;
+    Ok(Change::Splice { elements, in_front })
+}
+
+#[diagnostic::do_not_recommend]
+impl<E, O> crate::ops::Step for Update<E, Nothing, O> {
+    fn into_write(self) -> Result<Write> {
+        self.write
+    }
+}

@@ -1,0 +1,21 @@
+//! A table as the code wants it: the union of its entities, how a real table differs from that,
+//! and exports. Nothing here makes a call.
+
+mod conflict;
+mod definition;
+mod drift;
+mod export;
+mod layout;
+mod markdown;
+mod plan;
+mod request;
+mod snapshot;
+
+#[doc(hidden)]
+pub use conflict::check_set_member;
+pub(crate) use definition::schema_options;
+pub use definition::{Schema, TtlAttribute};
+pub use drift::Drift;
+pub(crate) use layout::Layout;
+pub use plan::{Difference, Plan, Remedy};
+pub(crate) use request::check_table_name;

@@ -1,0 +1,138 @@
+//! Which changes between two snapshots would strand stored data.
+
+use super::{Entity, Fields, Form, Key, Snapshot};
+
+pub(super) fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<String> {
+    let mut changes = Vec::new();
+    for (name, before) in &old.entities {
+        // A Rust type's name is not stored, so the same keys under another name are the same entity.
+        let renamed = || {
+            new.entities.values().find(|after| {
+                after.key == before.key && after.discriminator == before.discriminator
+            })
+        };
+        match new.entities.get(name).or_else(renamed) {
+            Some(after) => entity(name, before, after, &mut changes),
+            None => changes.push(format!(
+                "`{name}` is gone, and nothing would read its items: keep it, or delete them first"
+            )),
+        }
+    }
+    changes
+}
+
+/// Whether two keys are stored alike, where a field may have been renamed with an alias.
+fn same_key(before: &[Key], after: &[Key], fields: &Fields) -> bool {
+    let respelled = |template: &String| {
+        let renames = fields
+            .iter()
+            .flat_map(|(name, field)| field.aliases.iter().map(move |alias| (alias, name)));
+        renames.fold(template.clone(), |template, (alias, name)| {
+            template
+                .replace(&format!("{{{alias}}}"), &format!("{{{name}}}"))
+                .replace(&format!("{{{alias}:"), &format!("{{{name}:"))
+        })
+    };
+    let same = |(a, b): (&Key, &Key)| {
+        a.attribute == b.attribute
+            && a.delimiter == b.delimiter
+            && a.template.as_ref().map(respelled) == b.template
+    };
+    before.len() == after.len() && before.iter().zip(after).all(same)
+}
+
+fn show(key: &[Key]) -> String {
+    let one = |key: &Key| {
+        key.template.as_ref().map_or_else(
+            || format!("`{}`", key.attribute),
+            |template| format!("`{} = {template}`", key.attribute),
+        )
+    };
+    key.iter().map(one).collect::<Vec<_>>().join(", ")
+}
+
+fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>) {
+    if !same_key(&before.key, &after.key, &after.fields) {
+        let (old, new) = (show(&before.key), show(&after.key));
+        changes.push(format!("`{name}`'s key changed from {old} to {new}, so stored items would not be found: restore it (a width such as `{{n:10}}` keeps an integer's), or copy the items to their new keys"));
+    }
+    if after.discriminator.is_some() && after.discriminator != before.discriminator {
+        changes.push(format!("`{name}`'s discriminator is new or changed, and stored items lack it: restore it, or write it into them first"));
+    }
+    if let Some(ttl) = after.ttl.as_ref().filter(|ttl| {
+        before.ttl.as_ref() != Some(ttl)
+            && (before.ttl.is_some() || before.fields.contains_key(*ttl))
+    }) {
+        changes.push(format!("`{name}`'s TTL is now `{ttl}`, which changes when stored items expire: restore it, or use a new field on a new table"));
+    }
+    for (index, patterns) in &after.indexes {
+        let Some(old) = before.indexes.get(index) else { continue };
+        let same = |(a, b): (&super::Pattern, &super::Pattern)| {
+            a.when == b.when && same_key(&a.key, &b.key, &after.fields)
+        };
+        if old.len() != patterns.len() || !old.iter().zip(patterns).all(same) {
+            changes.push(format!("`{name}`'s keys in the index `{index}` changed, so stored items have stale ones: declare a new index, or run a backfill"));
+        }
+    }
+    fields(name, &before.fields, &after.fields, changes);
+}
+
+fn fields(path: &str, before: &Fields, after: &Fields, changes: &mut Vec<String>) {
+    let successor = |name: &String| {
+        after.iter().find(|(new, field)| *new == name || field.aliases.contains(name))
+    };
+    for (name, old) in before {
+        let path = format!("{path}.{name}");
+        // A `key_only` field's name is not stored, and the key's own check covers it.
+        let Some((_, new)) = successor(name) else {
+            changes.extend((!old.key_only).then(|| {
+                format!("`{path}` is gone, so its stored values would be ignored and lost: if it was renamed, add `#[dynamo(alias = \"{name}\")]`")
+            }));
+            continue;
+        };
+        for alias in old.aliases.iter().filter(|alias| successor(alias).is_none()) {
+            changes.push(format!(
+                "`{path}` lost the alias `{alias}`: keep it until every item has been written again"
+            ));
+        }
+        if new.required && !new.key_only && (!old.required || old.key_only) {
+            changes.push(format!("`{path}` is now required, and stored items may lack it: keep it optional, or add `#[dynamo(default)]`"));
+        }
+        form(&path, &old.form, &new.form, changes);
+    }
+    let is_new = |name: &String, field: &super::Field| {
+        !before.contains_key(name) && !field.aliases.iter().any(|alias| before.contains_key(alias))
+    };
+    for (name, _) in after
+        .iter()
+        .filter(|(name, field)| field.required && !field.key_only && is_new(name, field))
+    {
+        changes.push(format!("`{path}.{name}` is new and required, so stored items would not decode: make it an `Option`, or add `#[dynamo(default)]`"));
+    }
+}
+
+fn form(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
+    let is_wider =
+        matches!((&*old.kind, &*new.kind), ("enum", "open enum") | ("N integer" | "N float", "N"));
+    let bounds = |form: &Form| {
+        form.range
+            .as_ref()
+            .and_then(|(min, max)| Some((min.parse::<i128>().ok()?, max.parse::<i128>().ok()?)))
+    };
+    let is_narrower =
+        bounds(old).zip(bounds(new)).is_some_and(|(old, new)| new.0 > old.0 || new.1 < old.1);
+    if (old.kind != new.kind && !is_wider) || old.parts.len() != new.parts.len() || is_narrower {
+        let how = if is_narrower {
+            "holds a narrower range".to_owned()
+        } else {
+            format!("changed from {} to {}", old.kind, new.kind)
+        };
+        changes.push(format!("`{path}` {how}, so stored values may not decode: restore the type, keep the stored form with a converter, or add a new field"));
+        return;
+    }
+    old.parts
+        .iter()
+        .zip(&new.parts)
+        .for_each(|(old, new)| form(&format!("{path}[]"), old, new, changes));
+    fields(path, &old.fields, &new.fields, changes);
+}

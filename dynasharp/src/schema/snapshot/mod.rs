@@ -1,0 +1,292 @@
+//! A record of the stored form, to keep beside the code and compare with.
+
+mod compare;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Schema;
+use crate::entity::EntityMeta;
+use crate::error::{Error, Result};
+use crate::key::{Format, KeyAttribute, Segment};
+use crate::value::{Class, Math, RecordMeta, Shape, TimeStyle};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Snapshot {
+    format: u32,
+    entities: BTreeMap<String, Entity>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Entity {
+    key: Vec<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    discriminator: Option<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ttl: Option<String>,
+    /// For each index, its access patterns.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    indexes: BTreeMap<String, Vec<Pattern>>,
+    fields: Fields,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Pattern {
+    key: Vec<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    when: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Key {
+    attribute: String,
+    /// With stored names, and each value's format in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    template: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    delimiter: Option<char>,
+}
+
+type Fields = BTreeMap<String, Field>;
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Field {
+    #[serde(flatten)]
+    form: Form,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    required: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    key_only: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq, Default)]
+struct Form {
+    #[serde(rename = "type")]
+    kind: String,
+    /// The least and the greatest integer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    range: Option<(String, String)>,
+    /// Of a list, set, map or tuple.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<Form>,
+    /// Of a struct, or the variants of an enum.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    fields: Fields,
+}
+
+/// `ancestors` are the structs and enums that are being described, to stop at recursion.
+fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
+    let named = |kind: &str| Form { kind: kind.to_owned(), ..Form::default() };
+    let mut with_parts = |kind, parts: &[fn() -> Shape]| Form {
+        parts: parts.iter().map(|part| form(part(), ancestors)).collect(),
+        ..named(kind)
+    };
+    let (id, kind) = match shape {
+        Shape::Leaf(leaf) => {
+            let kind = match leaf.class {
+                Class::Integer { .. } => "N integer",
+                Class::Epoch { per_second } => &format!("N epoch/{per_second}"),
+                Class::Float => "N float",
+                Class::Time(TimeStyle::Utc) => "S time",
+                Class::Time(TimeStyle::Local) => "S local time",
+                Class::Time(TimeStyle::Date) => "S date",
+                _ => leaf.tag.map_or("any", |tag| tag.as_str()),
+            };
+            let range = if let Math::Bounded { min, max } = leaf.math {
+                Some((min.to_string(), max.to_string()))
+            } else {
+                None
+            };
+            return Form { range, ..named(kind) };
+        }
+        Shape::List(element) => return with_parts("list", &[element]),
+        Shape::Set(member) => return with_parts("set", &[member]),
+        Shape::Map(key, value) => return with_parts("map", &[key, value]),
+        Shape::Tuple(parts) => return with_parts("tuple", parts),
+        Shape::Record(record) => (record.id, "struct"),
+        Shape::Enum { id, open, .. } => (id, if open { "open enum" } else { "enum" }),
+    };
+    if ancestors.contains(&id) {
+        return named("recursive");
+    }
+    ancestors.push(id);
+    let fields = match shape {
+        Shape::Record(record) => fields(record, ancestors),
+        Shape::Enum { variants, .. } => (variants.iter())
+            .map(|variant| {
+                let form = variant
+                    .payload
+                    .map_or_else(|| named("name"), |payload| form(payload(), ancestors));
+                (
+                    variant.name.to_owned(),
+                    Field {
+                        form,
+                        required: false,
+                        key_only: false,
+                        aliases: owned(variant.aliases),
+                    },
+                )
+            })
+            .collect(),
+        _ => Fields::new(),
+    };
+    ancestors.pop();
+    Form { fields, ..named(kind) }
+}
+
+fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| (*name).to_owned()).collect()
+}
+
+fn fields(record: &RecordMeta, ancestors: &mut Vec<&'static str>) -> Fields {
+    let describe = |field: &crate::value::FieldMeta| {
+        let required = (field.missing)().is_none();
+        (
+            field.name.to_owned(),
+            Field {
+                form: form((field.shape)(), ancestors),
+                required,
+                key_only: field.key_only,
+                aliases: owned(field.aliases),
+            },
+        )
+    };
+    record.all_fields().into_iter().map(describe).collect()
+}
+
+fn key(entity: &EntityMeta, key: &KeyAttribute) -> Key {
+    let segment = |Segment { prefix, slot, suffix }: &Segment| {
+        let value = slot.map(|slot| {
+            let format = match (slot.format, slot.input.form.class) {
+                (Format::Default, Class::Integer { digits }) | (Format::Digits(digits, 0), _) => {
+                    format!(":{digits}")
+                }
+                (Format::Default, _) => String::new(),
+                (Format::Digits(whole, fraction), _) => format!(":{whole}.{fraction}"),
+                (Format::Time(len), _) => format!(":time{len}"),
+                (Format::Raw, _) => ":raw".to_owned(),
+                (Format::Lower, _) => ":lower".to_owned(),
+                (Format::Upper, _) => ":upper".to_owned(),
+            };
+            format!("{{{}{format}}}", entity.name_of(slot.input))
+        });
+        format!("{prefix}{}{suffix}", value.unwrap_or_default())
+    };
+    let delimiter = key.template().map(|template| char::from(template.delimiter));
+    let template = key.template().map(|t| {
+        t.segments
+            .iter()
+            .map(segment)
+            .collect::<Vec<_>>()
+            .join(&char::from(t.delimiter).to_string())
+    });
+    Key { attribute: key.name.to_owned(), template, delimiter }
+}
+
+impl Schema {
+    fn described(&self) -> Result<Snapshot> {
+        self.validate()?;
+        let mut entities = BTreeMap::new();
+        for entity in self.entities() {
+            let mut indexes: BTreeMap<String, Vec<Pattern>> = BTreeMap::new();
+            for index in entity.indexes {
+                let pattern = Pattern {
+                    key: index.keys().map(|k| key(entity, k)).collect(),
+                    when: index.when.map(|when| when.text.to_owned()),
+                };
+                indexes.entry(index.name.to_owned()).or_default().push(pattern);
+            }
+            let described = Entity {
+                key: entity.table_keys().map(|k| key(entity, k)).collect(),
+                discriminator: entity
+                    .discriminator
+                    .map(|(name, value)| (name.to_owned(), value.to_owned())),
+                ttl: entity.ttl.map(|ttl| ttl.name.to_owned()),
+                indexes,
+                fields: fields(entity.record, &mut Vec::new()),
+            };
+            // Types in different modules may have one name.
+            let name =
+                (1..)
+                    .map(|n| {
+                        if n == 1 { entity.name.to_owned() } else { format!("{} {n}", entity.name) }
+                    })
+                    .find(|name| !entities.contains_key(name));
+            entities.insert(name.unwrap_or_default(), described);
+        }
+        Ok(Snapshot { format: FORMAT, entities })
+    }
+
+    /// Stable JSON of the stored names, types, templates and indexes.
+    ///
+    /// # Errors
+    ///
+    /// If the schema is not valid.
+    pub fn snapshot(&self) -> Result<String> {
+        self.described().map(|snapshot| super::export::pretty(&snapshot))
+    }
+
+    /// The changes since an earlier [`snapshot`](Self::snapshot) that would strand stored data,
+    /// each with what to do about it.
+    ///
+    /// # Errors
+    ///
+    /// If the schema is not valid, or the text is not a snapshot.
+    pub fn breaking_changes(&self, earlier: &str) -> Result<Vec<String>> {
+        Ok(compare::snapshots(&parse(earlier)?, &self.described()?))
+    }
+
+    /// For a test: compares with the snapshot in a file, and brings the file up to date if that is
+    /// safe. With the variable `CI` set it writes nothing, and fails if the file is out of date.
+    ///
+    /// # Panics
+    ///
+    /// If a change would strand stored data, or the file cannot be read or written.
+    #[track_caller]
+    pub fn assert_snapshot(&self, path: impl AsRef<Path>) {
+        let path = path.as_ref();
+        if let Err(problem) = self.keep_snapshot(path) {
+            panic!("schema snapshot {}: {problem}", path.display());
+        }
+    }
+
+    fn keep_snapshot(&self, path: &Path) -> Result<(), crate::error::BoxError> {
+        let current = self.described()?;
+        if path.try_exists()? {
+            let earlier = parse(&std::fs::read_to_string(path)?)?;
+            let changes = compare::snapshots(&earlier, &current);
+            if !changes.is_empty() {
+                let advice =
+                    "Once the stored data allows them, delete the file and run the test again.";
+                return Err(format!(
+                    "these changes would strand stored data:\n- {}\n{advice}",
+                    changes.join("\n- ")
+                )
+                .into());
+            }
+            if earlier == current {
+                return Ok(());
+            }
+        }
+        if std::env::var_os("CI").is_some() {
+            return Err(
+                "it is missing or out of date; run the test locally and commit the file".into()
+            );
+        }
+        Ok(std::fs::write(path, super::export::pretty(&current))?)
+    }
+}
+
+fn parse(text: &str) -> Result<Snapshot> {
+    match serde_json::from_str::<Snapshot>(text.trim_start_matches('\u{feff}')) {
+        Ok(snapshot) if snapshot.format == FORMAT => Ok(snapshot),
+        Ok(_) => Err(Error::request("the snapshot is from a newer dynasharp")),
+        Err(error) => Err(Error::request(format!("the text is not a schema snapshot: {error}"))),
+    }
+}

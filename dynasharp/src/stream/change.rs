@@ -1,0 +1,172 @@
+//! One stream record as a typed change, wherever it came from.
+
+use std::fmt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::entity::{Envelope, Found, Readable};
+use crate::error::{Error, Result};
+use crate::value::{Attributes, Decoder, dynamic};
+
+/// A record's position in its shard: up to 40 digits, ordered by value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SequenceNumber(pub(super) String);
+
+impl SequenceNumber {
+    /// The digits.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SequenceNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Ord for SequenceNumber {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let (a, b) = (self.0.trim_start_matches('0'), other.0.trim_start_matches('0'));
+        (a.len(), a, &self.0).cmp(&(b.len(), b, &other.0))
+    }
+}
+
+impl PartialOrd for SequenceNumber {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Error {
+    /// The stream record that could not be decoded.
+    pub fn sequence_number(&self) -> Option<&SequenceNumber> {
+        self.attachment()
+    }
+}
+
+/// One change to an item of the entity, projection or entity set `T`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Change<T> {
+    /// What happened, with the images that the stream's view has.
+    pub kind: ChangeKind<T>,
+    /// The name of the item's entity.
+    pub entity: &'static str,
+    /// The item's key attributes. [`parse_key`](crate::DynamoEntity::parse_key) makes them typed.
+    pub key: Attributes,
+    /// The record's position in its shard.
+    pub sequence_number: SequenceNumber,
+    /// Roughly when it happened.
+    pub time: SystemTime,
+}
+
+/// What happened to an item. An image is `None` where the stream's view leaves it out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ChangeKind<T> {
+    /// The item is new.
+    Inserted {
+        /// The item now.
+        new: Option<T>,
+    },
+    /// The item changed.
+    Modified {
+        /// The item before.
+        old: Option<T>,
+        /// The item now.
+        new: Option<T>,
+    },
+    /// Someone deleted the item.
+    Removed {
+        /// The item before.
+        old: Option<T>,
+    },
+    /// DynamoDB deleted the item, since its TTL had passed.
+    Expired {
+        /// The item before.
+        old: Option<T>,
+    },
+}
+
+impl<T> ChangeKind<T> {
+    /// The item before and after.
+    pub fn into_images(self) -> (Option<T>, Option<T>) {
+        match self {
+            Self::Inserted { new } => (None, new),
+            Self::Modified { old, new } => (old, new),
+            Self::Removed { old } | Self::Expired { old } => (old, None),
+        }
+    }
+}
+
+/// A record's parts, still undecoded.
+#[derive(Default)]
+pub(super) struct Record<'a> {
+    pub(super) event: std::borrow::Cow<'a, str>,
+    pub(super) by_ttl: bool,
+    pub(super) keys: Option<Decoder<'a>>,
+    pub(super) old: Option<Decoder<'a>>,
+    pub(super) new: Option<Decoder<'a>>,
+    pub(super) sequence_number: String,
+    pub(super) seconds: f64,
+}
+
+pub(super) const TTL_PRINCIPAL: &str = "dynamodb.amazonaws.com";
+
+impl<'a> Record<'a> {
+    /// `None` for a record of another entity.
+    pub(super) fn decode<T: Readable>(mut self) -> Result<Option<Change<T>>> {
+        let sequence_number = SequenceNumber(std::mem::take(&mut self.sequence_number));
+        match self.parts() {
+            Ok(parts) => Ok(parts.map(|(kind, entity, key)| {
+                let time = Duration::try_from_secs_f64(self.seconds)
+                    .ok()
+                    .and_then(|since| UNIX_EPOCH.checked_add(since));
+                Change { kind, entity, key, sequence_number, time: time.unwrap_or(UNIX_EPOCH) }
+            })),
+            Err(error) => Err(error
+                .causing(crate::ErrorKind::Decode, &format!("stream record {sequence_number}"))
+                .with_attachment(sequence_number)),
+        }
+    }
+
+    fn parts<T: Readable>(&self) -> Result<Option<(ChangeKind<T>, &'static str, Attributes)>> {
+        let keys = self.keys.ok_or_else(|| Error::decode("the record has no keys"))?;
+        let (mut envelope, mut entity) = (Envelope::new(T::MEMBERS, None), None);
+        // `Some(None)` is an image of another entity.
+        let mut image = |input: Option<Decoder<'a>>| -> Result<Option<Option<T>>> {
+            let Some(mut input) = input else { return Ok(None) };
+            let note_entity = |_: &Envelope<'_>, meta: &crate::entity::EntityMeta| {
+                entity = Some(meta.name);
+                Ok(true)
+            };
+            match envelope.read(&mut input, note_entity)? {
+                Found::Item(item) => item.map(|item| Some(Some(item))),
+                Found::Skipped => Ok(Some(None)),
+            }
+        };
+        let (old, new) = (image(self.old)?, image(self.new)?);
+        if old.is_none() && new.is_none() {
+            envelope.trust_key_shape();
+            entity = envelope
+                .identify(T::MEMBERS, &mut { keys })?
+                .map(|member| T::MEMBERS[member].entity.name);
+        }
+        let Some(entity) = entity else { return Ok(None) };
+        let kind = match (&*self.event, old, new) {
+            // Where entities share a key, one can replace another.
+            ("INSERT", _, new) | ("MODIFY", Some(None), new) => {
+                ChangeKind::Inserted { new: new.flatten() }
+            }
+            ("REMOVE", old, _) if self.by_ttl => ChangeKind::Expired { old: old.flatten() },
+            ("REMOVE", old, _) | ("MODIFY", old, Some(None)) => {
+                ChangeKind::Removed { old: old.flatten() }
+            }
+            ("MODIFY", old, new) => ChangeKind::Modified { old: old.flatten(), new: new.flatten() },
+            _ => return Err(Error::decode("the event is not INSERT, MODIFY or REMOVE")),
+        };
+        Ok(Some((kind, entity, dynamic::decode_entries(&mut { keys })?)))
+    }
+}

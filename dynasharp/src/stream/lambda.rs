@@ -1,0 +1,124 @@
+//! The event with which Lambda delivers stream records, and the reply to it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::change::{Record, TTL_PRINCIPAL};
+use super::{Change, SequenceNumber};
+use crate::entity::Readable;
+use crate::error::{ErrorKind, Result};
+use crate::ops::request::opaque_debug;
+use crate::value::Decoder;
+use crate::value::json::Reader;
+
+/// A Lambda event from a DynamoDB stream. Use it as a handler's `LambdaEvent<StreamEvent>`.
+#[derive(Clone, Deserialize)]
+pub struct StreamEvent {
+    #[serde(rename = "Records")]
+    records: Vec<Box<RawValue>>,
+}
+
+opaque_debug!([] StreamEvent;);
+
+/// A handler's reply. With `ReportBatchItemFailures` on the event source mapping, Lambda delivers
+/// again from the failed record on; without it, Lambda ignores the failure.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct BatchResponse {
+    #[serde(rename = "batchItemFailures")]
+    failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+struct Failure {
+    #[serde(rename = "itemIdentifier")]
+    sequence_number: SequenceNumber,
+}
+
+impl BatchResponse {
+    /// Every record was handled.
+    pub fn success() -> Self {
+        Self::default()
+    }
+
+    /// The records before this one were handled.
+    pub fn failed_at(sequence_number: SequenceNumber) -> Self {
+        Self { failures: vec![Failure { sequence_number }] }
+    }
+}
+
+impl StreamEvent {
+    /// The changes to items of `T`, in order. Records of other entities are left out. One that
+    /// does not decode is an error with its [`sequence_number`](crate::Error::sequence_number).
+    pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
+        self.records
+            .iter()
+            .filter_map(|record| parse(record.get()).and_then(Record::decode).transpose())
+    }
+
+    /// Passes each change to `handle` in order, and stops at the first that fails or does not
+    /// decode. That is logged, and the reply makes Lambda deliver it again.
+    pub async fn handle<T: Readable, E: std::fmt::Display, F: Future<Output = Result<(), E>>>(
+        &self,
+        mut handle: impl FnMut(Change<T>) -> F,
+    ) -> BatchResponse {
+        for change in self.changes() {
+            let (at, error) = match change {
+                Ok(change) => match (change.sequence_number.clone(), handle(change).await) {
+                    (_, Ok(())) => continue,
+                    (at, Err(error)) => (at, error.to_string()),
+                },
+                // Lambda takes an empty identifier for a failure of the whole batch.
+                Err(error) => (
+                    error.sequence_number().cloned().unwrap_or(SequenceNumber(String::new())),
+                    error.to_string(),
+                ),
+            };
+            tracing::error!(
+                sequence_number = at.as_str(),
+                error,
+                "a stream record was not handled"
+            );
+            return BatchResponse::failed_at(at);
+        }
+        BatchResponse::success()
+    }
+}
+
+fn parse(text: &str) -> Result<Record<'_>> {
+    let mut record = Record::default();
+    let parsed = Reader::new(text).object(|member, json| match member {
+        "eventName" => json.string().map(|name| record.event = name),
+        "userIdentity" => json.object(|member, json| match member {
+            "principalId" | "PrincipalId" => {
+                json.string().map(|principal| record.by_ttl = principal == TTL_PRINCIPAL)
+            }
+            _ => json.skip(),
+        }),
+        "dynamodb" => json.object(|member, json| {
+            let image = match member {
+                "Keys" => &mut record.keys,
+                "OldImage" => &mut record.old,
+                "NewImage" => &mut record.new,
+                "SequenceNumber" => {
+                    return json.string().map(|number| record.sequence_number = number.into_owned());
+                }
+                "ApproximateCreationDateTime" => {
+                    return json.float().map(|seconds| record.seconds = seconds);
+                }
+                _ => return json.skip(),
+            };
+            // Some writers of events give an empty object for an image that is not there.
+            let (start, mut is_empty) = (*json, true);
+            json.object(|_, json| {
+                is_empty = false;
+                Decoder::skip_json(json)
+            })?;
+            *image = (!is_empty).then(|| Decoder::json_item(start));
+            Ok(())
+        }),
+        _ => json.skip(),
+    });
+    parsed.map(|()| record).map_err(|error| {
+        error.causing(ErrorKind::Decode, "the event holds a record that is not DynamoDB's")
+    })
+}

@@ -1,0 +1,17 @@
+//! A table's changes as entities, from Lambda events and from the Streams API.
+
+mod change;
+#[cfg(feature = "streams")]
+mod checkpoint;
+mod lambda;
+#[cfg(feature = "streams")]
+mod reader;
+#[cfg(feature = "streams")]
+mod shards;
+
+pub use change::{Change, ChangeKind, SequenceNumber};
+#[cfg(feature = "streams")]
+pub use checkpoint::Checkpoint;
+pub use lambda::{BatchResponse, StreamEvent};
+#[cfg(feature = "streams")]
+pub use reader::{Changes, ReadChanges};

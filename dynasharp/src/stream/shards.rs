@@ -1,0 +1,283 @@
+//! Follows a stream's shards: finds them, polls them, and keeps parents before children.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use aws_sdk_dynamodbstreams::types::{self as streams, ShardIteratorType, StreamStatus};
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::SequenceNumber;
+use super::checkpoint::Place;
+use crate::error::{Error, ErrorKind, Result};
+use crate::transport::sdk_error;
+
+/// DynamoDB allows ten `DescribeStream` calls a second, and Lambda polls a shard four times.
+const DESCRIBE_PAUSE: Duration = Duration::from_millis(125);
+const POLL_PAUSE: Duration = Duration::from_millis(250);
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
+const CONCURRENT_POLLS: usize = 16;
+/// Records' times are approximate, and our clock may be ahead.
+const CLOCK_MARGIN_SECONDS: i64 = 300;
+
+struct Shard {
+    parent: Option<String>,
+    /// After what has been fetched, which may be ahead of what has been handed out.
+    place: Place,
+    iterator: Option<String>,
+    next_poll: Instant,
+}
+
+/// A step forward in one shard.
+pub(super) enum Event {
+    Record(String, Box<streams::Record>),
+    Moved(String, Place),
+    /// A finished shard is no longer listed.
+    Gone(String),
+    /// A round of polls is over, and all that it fetched has been handed out.
+    Idle,
+}
+
+pub(super) struct Shards {
+    client: aws_sdk_dynamodbstreams::Client,
+    arn: String,
+    shards: BTreeMap<String, Shard>,
+    events: VecDeque<Event>,
+    last_described: Option<Instant>,
+    next_discovery: Instant,
+    is_disabled: bool,
+}
+
+pub(super) fn trimmed(what: &str) -> Error {
+    Error::new(
+        ErrorKind::StreamTrimmed,
+        format!("changes were lost, since a stream keeps them for 24 hours: {what}"),
+    )
+}
+
+pub(super) fn sequence_number(record: &streams::Record) -> SequenceNumber {
+    SequenceNumber(
+        record.dynamodb().and_then(|body| body.sequence_number()).unwrap_or_default().to_owned(),
+    )
+}
+
+impl Shards {
+    /// With `since`, shards with no known place start at their end, and otherwise at their start.
+    pub(super) async fn open(
+        client: aws_sdk_dynamodbstreams::Client,
+        arn: String,
+        known: &BTreeMap<String, Place>,
+        since: Option<i64>,
+    ) -> Result<Self> {
+        let now = Instant::now();
+        let shard = |place: &Place| Shard {
+            parent: None,
+            place: place.clone(),
+            iterator: None,
+            next_poll: now,
+        };
+        let shards = known.iter().map(|(id, place)| (id.clone(), shard(place))).collect();
+        let mut this = Self {
+            client,
+            arn,
+            shards,
+            events: VecDeque::new(),
+            last_described: None,
+            next_discovery: now,
+            is_disabled: false,
+        };
+        this.discover(since).await?;
+        // "Now" is fixed by asking for the iterators at once.
+        let open: Vec<String> = this
+            .shards
+            .iter()
+            .filter(|(_, shard)| since.is_some() && shard.place != Place::Finished)
+            .map(|(id, _)| id.clone())
+            .collect();
+        for id in open {
+            let iterator = this.iterator(&id, ShardIteratorType::Latest, None).await?;
+            this.shards.entry(id).and_modify(|shard| shard.iterator = iterator);
+        }
+        this.events.clear();
+        Ok(this)
+    }
+
+    pub(super) fn places(&self) -> BTreeMap<String, Place> {
+        self.shards.iter().map(|(id, shard)| (id.clone(), shard.place.clone())).collect()
+    }
+
+    async fn list(&mut self) -> Result<Vec<streams::Shard>> {
+        let (mut listed, mut start) = (Vec::new(), None);
+        loop {
+            if let Some(last) = self.last_described {
+                sleep_until(last + DESCRIBE_PAUSE).await;
+            }
+            self.last_described = Some(Instant::now());
+            let request = self
+                .client
+                .describe_stream()
+                .stream_arn(&self.arn)
+                .set_exclusive_start_shard_id(start);
+            let description = request.send().await.map_err(sdk_error)?.stream_description;
+            let description = description.ok_or_else(|| {
+                Error::new(ErrorKind::Unavailable, "the reply lacks the stream's description")
+            })?;
+            self.is_disabled = description.stream_status == Some(StreamStatus::Disabled);
+            listed.extend(description.shards.unwrap_or_default());
+            start = description.last_evaluated_shard_id;
+            if start.is_none() {
+                return Ok(listed);
+            }
+        }
+    }
+
+    async fn discover(&mut self, since: Option<i64>) -> Result<()> {
+        let listed: BTreeMap<String, streams::Shard> = self
+            .list()
+            .await?
+            .into_iter()
+            .filter_map(|shard| Some((shard.shard_id.clone()?, shard)))
+            .collect();
+        for (id, shard) in
+            self.shards.extract_if(.., |id, _| !listed.contains_key(id)).collect::<Vec<_>>()
+        {
+            if shard.place != Place::Finished {
+                return Err(trimmed(&format!(
+                    "the shard {id} is gone, and was not read to its end"
+                )));
+            }
+            self.events.push_back(Event::Gone(id));
+        }
+        for (id, found) in listed {
+            let is_closed = found
+                .sequence_number_range()
+                .is_some_and(|range| range.ending_sequence_number.is_some());
+            let shard = self.shards.entry(id.clone()).or_insert_with(|| {
+                let place = since.map_or(Place::Oldest, |since| {
+                    if is_closed { Place::Finished } else { Place::Since(since) }
+                });
+                self.events.push_back(Event::Moved(id, place.clone()));
+                Shard { parent: None, place, iterator: None, next_poll: Instant::now() }
+            });
+            shard.parent = found.parent_shard_id;
+        }
+        self.next_discovery = Instant::now() + DISCOVERY_INTERVAL;
+        Ok(())
+    }
+
+    async fn iterator(
+        &self,
+        id: &str,
+        kind: ShardIteratorType,
+        after: Option<&SequenceNumber>,
+    ) -> Result<Option<String>> {
+        let request = self
+            .client
+            .get_shard_iterator()
+            .stream_arn(&self.arn)
+            .shard_id(id)
+            .shard_iterator_type(kind);
+        let reply = request.set_sequence_number(after.map(|number| number.0.clone())).send().await;
+        reply.map(|reply| reply.shard_iterator).map_err(sdk_error)
+    }
+
+    /// The next records, and the iterator after them. With none, the shard has ended.
+    async fn poll(&self, id: &str) -> Result<(Vec<streams::Record>, Option<String>)> {
+        let shard = &self.shards[id];
+        let mut held = shard.iterator.clone();
+        loop {
+            let was_held = held.is_some();
+            let iterator = match (held.take(), &shard.place) {
+                (Some(iterator), _) => Some(iterator),
+                (None, Place::After(number)) => {
+                    self.iterator(id, ShardIteratorType::AfterSequenceNumber, Some(number)).await?
+                }
+                // A fresh LATEST would jump over what came in between.
+                (None, _) => self.iterator(id, ShardIteratorType::TrimHorizon, None).await?,
+            };
+            let Some(iterator) = iterator else { return Ok((Vec::new(), None)) };
+            match self.client.get_records().shard_iterator(iterator).send().await.map_err(sdk_error)
+            {
+                Ok(reply) => {
+                    return Ok((reply.records.unwrap_or_default(), reply.next_shard_iterator));
+                }
+                Err(error) if was_held && error.code() == Some("ExpiredIteratorException") => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// The unfinished shards whose parents are finished or gone, the most overdue first.
+    fn readable(&self) -> Vec<(Instant, String)> {
+        let is_done =
+            |id: &String| self.shards.get(id).is_none_or(|shard| shard.place == Place::Finished);
+        let readable = self
+            .shards
+            .iter()
+            .filter(|(id, shard)| !is_done(id) && shard.parent.as_ref().is_none_or(is_done));
+        let mut readable: Vec<_> =
+            readable.map(|(id, shard)| (shard.next_poll, id.clone())).collect();
+        readable.sort();
+        readable
+    }
+
+    fn take(&mut self, id: String, records: Vec<streams::Record>, iterator: Option<String>) {
+        let Some(shard) = self.shards.get_mut(&id) else { return };
+        for record in records {
+            let time = record
+                .dynamodb()
+                .and_then(|body| body.approximate_creation_date_time())
+                .map(|time| time.secs());
+            if !matches!((&shard.place, time), (Place::Since(since), Some(time)) if time < since - CLOCK_MARGIN_SECONDS)
+            {
+                shard.place = Place::After(sequence_number(&record));
+                self.events.push_back(Event::Record(id.clone(), Box::new(record)));
+            }
+        }
+        if iterator.is_none() {
+            shard.place = Place::Finished;
+            self.events.push_back(Event::Moved(id, Place::Finished));
+            self.next_discovery = Instant::now();
+        }
+        shard.iterator = iterator;
+    }
+
+    /// The next event, or `None` once a disabled stream has been read to its end.
+    pub(super) async fn next(&mut self) -> Result<Option<Event>> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(Some(event));
+            }
+            if self.next_discovery <= Instant::now() {
+                self.discover(None).await?;
+                continue;
+            }
+            let mut due = self.readable();
+            match due.first() {
+                Some((first, _)) => sleep_until(*first).await,
+                None if self.is_disabled => return Ok(None),
+                None => {
+                    // The children of a shard that has ended can take a moment to be listed.
+                    sleep(Duration::from_secs(1)).await;
+                    self.next_discovery = Instant::now();
+                }
+            }
+            let now = Instant::now();
+            due.retain(|(at, _)| *at <= now);
+            due.truncate(CONCURRENT_POLLS);
+            let polls = join_all(due.iter().map(|(_, id)| self.poll(id))).await;
+            let mut failure = None;
+            for ((_, id), poll) in due.into_iter().zip(polls) {
+                self.shards
+                    .entry(id.clone())
+                    .and_modify(|shard| shard.next_poll = now + POLL_PAUSE);
+                match poll {
+                    Ok((records, iterator)) => self.take(id, records, iterator),
+                    Err(error) => failure = Some(error),
+                }
+            }
+            failure.map_or(Ok(()), Err)?;
+            self.events.push_back(Event::Idle);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What both senders take and give.
+
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_runtime_api::http::Headers;
+use bytes::Bytes;
+
+use crate::error::{BoxError, Error, ErrorKind};
+
+/// DynamoDB returns at most 16 MB of items, whose JSON is at most seven times as long.
+pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
+pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
+
+macro_rules! operations {
+    ($($operation:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Operation {
+            $($operation,)*
+        }
+
+        impl Operation {
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$operation => stringify!($operation),)*
+                }
+            }
+
+            pub(super) fn target(self) -> &'static str {
+                match self {
+                    $(Self::$operation => concat!("DynamoDB_20120810.", stringify!($operation)),)*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    GetItem PutItem UpdateItem DeleteItem Query Scan
+    BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems
+}
+
+pub(super) struct Reply {
+    pub(super) status: u16,
+    pub(super) headers: Headers,
+    pub(super) body: Bytes,
+}
+
+impl Reply {
+    pub(super) fn request_id(&self) -> Option<&str> {
+        self.headers.get("x-amzn-requestid")
+    }
+}
+
+/// An attempt that brought no whole reply.
+pub(super) struct Lost {
+    pub(super) error: Error,
+    /// Whether the service may have acted on the request.
+    pub(super) may_have_arrived: bool,
+    pub(super) is_transient: bool,
+}
+
+impl Lost {
+    pub(super) fn unsent(error: Error) -> Self {
+        Self { error, may_have_arrived: false, is_transient: false }
+    }
+
+    pub(super) fn midway(error: Error) -> Self {
+        Self { error, may_have_arrived: true, is_transient: true }
+    }
+
+    pub(super) fn in_body(error: BoxError) -> Self {
+        if error.is::<http_body_util::LengthLimitError>() {
+            return Self::oversize();
+        }
+        Self::midway(Error::new(ErrorKind::Unavailable, "the reply broke off").with_source(error))
+    }
+
+    pub(super) fn oversize() -> Self {
+        let error = Error::new(ErrorKind::Unavailable, "the reply is over the limit of 128 MB");
+        Self { is_transient: false, ..Self::midway(error) }
+    }
+
+    pub(super) fn in_connector(error: ConnectorError) -> Self {
+        let first: &(dyn std::error::Error + 'static) = &error;
+        let never_connected = std::iter::successors(Some(first), |error| error.source())
+            .filter_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>())
+            .any(hyper_util::client::legacy::Error::is_connect);
+        let (kind, message) = match (error.is_timeout(), never_connected) {
+            (true, _) => (ErrorKind::Timeout, "the connection timed out"),
+            (_, true) => (ErrorKind::Unavailable, "could not connect"),
+            _ => (ErrorKind::Unavailable, "the connection failed"),
+        };
+        Self {
+            is_transient: !error.is_user(),
+            may_have_arrived: !never_connected,
+            error: Error::new(kind, message).with_source(error),
+        }
+    }
+}
+
+pub(super) fn not_json() -> Error {
+    Error::new(
+        ErrorKind::Configuration,
+        "the SDK configuration selects a protocol other than DynamoDB's JSON",
+    )
+}

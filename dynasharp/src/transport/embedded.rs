@@ -1,0 +1,112 @@
+//! The dynoxide emulator, on a thread of this process.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::thread::JoinHandle;
+
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_sdk_dynamodb::config::{BehaviorVersion, Region};
+use aws_types::SdkConfig;
+use dynoxide::Database;
+use futures_util::future::select;
+use tokio::sync::oneshot;
+
+use crate::error::{BoxError, Error, ErrorKind, Result};
+
+/// A DynamoDB emulator on a loopback port, for tests and trials. It stops when dropped.
+///
+/// It checks no signatures, so any process on the machine can read and write it while it runs.
+/// [`Client::embedded`](crate::Client::embedded) starts one for you.
+pub struct Engine {
+    database: Database,
+    config: SdkConfig,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+fn failed(error: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Configuration, "the embedded engine failed").with_source(error)
+}
+
+impl Engine {
+    pub(crate) fn start(path: Option<&Path>) -> Result<Self> {
+        let database = match path {
+            Some(path) => {
+                Database::new(path.to_str().ok_or_else(|| failed("the path is not UTF-8"))?)
+            }
+            None => Database::memory(),
+        };
+        Self::serve(database.map_err(|error| failed(error.to_string()))?).map_err(failed)
+    }
+
+    /// The server has its own runtime, so it outlives the caller's and ignores its paused time.
+    fn serve(database: Database) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let config = SdkConfig::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::from_static("us-east-1"))
+            .endpoint_url(format!("http://{}", listener.local_addr()?))
+            .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
+                "embedded", "embedded", None, None, "embedded",
+            )))
+            // The default client would follow proxy variables, and load certificates.
+            .http_client(aws_smithy_http_client::Builder::new().build_http())
+            .build();
+        let (stop, stopped) = oneshot::channel();
+        let (report, reported) = std::sync::mpsc::channel();
+        let served = database.clone();
+        let run = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let listener =
+                runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+            Ok((runtime, listener))
+        };
+        let thread = std::thread::Builder::new().name("dynasharp-engine".into()).spawn(
+            move || match run() {
+                Ok((runtime, listener)) => {
+                    drop(report);
+                    runtime.block_on(select(
+                        Box::pin(dynoxide::server::serve_on(listener, served)),
+                        stopped,
+                    ));
+                }
+                Err(error) => drop(report.send(error)),
+            },
+        )?;
+        reported.recv().map_or(Ok(Self { database, config, running: Some((stop, thread)) }), Err)
+    }
+
+    /// A configuration that reaches this engine, with dummy credentials.
+    pub fn config(&self) -> &SdkConfig {
+        &self.config
+    }
+
+    /// Deletes the items whose TTL has passed by the system clock, as DynamoDB does in its own
+    /// time, and gives their number. Streams show them as expired.
+    ///
+    /// # Errors
+    ///
+    /// If the engine's storage fails.
+    pub fn sweep_expired(&self) -> Result<usize> {
+        self.database.sweep_ttl().map_err(|error| failed(error.to_string()))
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // Joining closes the port and the file before the caller goes on.
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            drop(thread.join());
+        }
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine")
+            .field("endpoint", &self.config.endpoint_url())
+            .finish_non_exhaustive()
+    }
+}

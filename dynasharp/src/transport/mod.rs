@@ -1,0 +1,95 @@
+//! One attempt, direct or through the SDK, and one retry policy above both.
+
+mod attempt;
+mod direct;
+#[cfg(feature = "embedded")]
+mod embedded;
+mod refusal;
+mod retry;
+mod route;
+mod sign;
+mod through_sdk;
+
+use std::sync::Arc;
+
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_sdk_dynamodb::config::{
+    BehaviorVersion, IdentityCache, RuntimeComponentsBuilder, SharedHttpClient,
+};
+use aws_smithy_async::time::SharedTimeSource;
+use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
+use aws_smithy_runtime_api::client::runtime_plugin::RuntimePlugin;
+use aws_types::SdkConfig;
+
+pub(crate) use attempt::Operation;
+#[cfg(feature = "embedded")]
+pub use embedded::Engine;
+pub(crate) use refusal::{Refusal, sdk_error};
+pub(crate) use retry::{Answer, Call, Effect, backoff};
+
+use crate::value::Moment;
+
+pub(crate) struct Transport {
+    pub(crate) sdk: aws_sdk_dynamodb::Client,
+    /// What the client was made from, for clients of other services.
+    pub(crate) shared_config: Option<SdkConfig>,
+    /// `None` sends through the SDK.
+    direct: Option<direct::Direct>,
+    policy: retry::Policy,
+    time: SharedTimeSource,
+    /// The connections that tenants share where the user's SDK client does not show its own.
+    tenant_connections: Arc<std::sync::OnceLock<Option<SharedHttpClient>>>,
+}
+
+pub(crate) fn default_http_client(version: BehaviorVersion) -> Option<SharedHttpClient> {
+    let plugin = default_http_client_plugin_v2(version)?;
+    plugin.runtime_components(&RuntimeComponentsBuilder::new("dynasharp")).http_client()
+}
+
+impl Transport {
+    pub(crate) fn direct(config: &SdkConfig) -> Self {
+        let version = config.behavior_version().unwrap_or_else(BehaviorVersion::latest);
+        let mut builder = config.to_builder().behavior_version(version);
+        builder.set_http_client(config.http_client().or_else(|| default_http_client(version)));
+        let config = builder.build();
+        Self::new(aws_sdk_dynamodb::Client::new(&config), Some(config))
+    }
+
+    pub(crate) fn through(sdk: aws_sdk_dynamodb::Client) -> Self {
+        Self::new(sdk, None)
+    }
+
+    fn new(sdk: aws_sdk_dynamodb::Client, shared_config: Option<SdkConfig>) -> Self {
+        Self {
+            direct: shared_config.as_ref().map(|_| direct::Direct::default()),
+            policy: retry::Policy::new(sdk.config()),
+            time: sdk.config().time_source().unwrap_or_default(),
+            tenant_connections: Arc::default(),
+            shared_config,
+            sdk,
+        }
+    }
+
+    /// The same connections and settings, with a credential cache and routes of its own.
+    pub(crate) fn with_credentials(&self, provider: SharedCredentialsProvider) -> Self {
+        if let Some(config) = &self.shared_config {
+            let mut config = config.to_builder().credentials_provider(provider);
+            config.set_identity_cache(None);
+            return Self::direct(&config.build());
+        }
+        let shared = || {
+            self.tenant_connections
+                .get_or_init(|| default_http_client(BehaviorVersion::latest()))
+                .clone()
+        };
+        let mut config = self.sdk.config().to_builder().credentials_provider(provider);
+        config.set_identity_cache(IdentityCache::lazy().build());
+        config.set_http_client(self.sdk.config().http_client().or_else(shared));
+        let tenant = Self::through(aws_sdk_dynamodb::Client::from_conf(config.build()));
+        Self { tenant_connections: self.tenant_connections.clone(), ..tenant }
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        Moment::from_system(self.time.now())
+    }
+}

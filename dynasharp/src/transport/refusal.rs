@@ -1,0 +1,205 @@
+//! The service's errors: what they mean, and how much of their text is safe to show.
+
+use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+use aws_types::request_id::RequestId;
+
+use super::attempt::Reply;
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::json::Reader;
+use crate::value::{Attributes, dynamic};
+
+/// The parts of an error reply that a write acts on.
+#[derive(Default)]
+pub(crate) struct Refusal {
+    /// The item on which a condition failed.
+    pub(crate) item: Option<Attributes>,
+    /// For a cancelled transaction, each step's code and item.
+    pub(crate) reasons: Vec<(String, Option<Attributes>)>,
+}
+
+/// Why another attempt may fare better.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Throttling,
+    Transient,
+    Conflict,
+    /// An earlier attempt at this transaction is still running.
+    InProgress,
+    ExpiredCredentials,
+    /// Perhaps the clock, if the reply's date says so.
+    Signature,
+}
+
+fn meaning(code: &str) -> (ErrorKind, Option<Cause>) {
+    match code {
+        "ProvisionedThroughputExceededException"
+        | "ProvisionedThroughputExceeded"
+        | "ThrottlingException"
+        | "ThrottlingError"
+        | "RequestLimitExceeded"
+        | "LimitExceededException" => (ErrorKind::Throttled, Some(Cause::Throttling)),
+        "TransactionConflictException"
+        | "TransactionConflict"
+        | "ReplicatedWriteConflictException" => (ErrorKind::Contended, Some(Cause::Conflict)),
+        "TransactionInProgressException" => (ErrorKind::Unavailable, Some(Cause::InProgress)),
+        "InternalServerError"
+        | "InternalFailure"
+        | "ServiceUnavailable"
+        | "RequestTimeout"
+        | "RequestTimeoutException" => (ErrorKind::Unavailable, Some(Cause::Transient)),
+        "ExpiredToken" | "ExpiredTokenException" => {
+            (ErrorKind::AccessDenied, Some(Cause::ExpiredCredentials))
+        }
+        "InvalidSignatureException"
+        | "SignatureDoesNotMatch"
+        | "AuthFailure"
+        | "RequestTimeTooSkewed"
+        | "AccessDeniedException" => (ErrorKind::AccessDenied, Some(Cause::Signature)),
+        "UnrecognizedClientException"
+        | "InvalidClientTokenId"
+        | "MissingAuthenticationTokenException"
+        | "IncompleteSignatureException" => (ErrorKind::AccessDenied, None),
+        "ConditionalCheckFailedException" | "ConditionalCheckFailed" => {
+            (ErrorKind::ConditionFailed, None)
+        }
+        "ValidationException" | "ValidationError" | "SerializationException" => {
+            (ErrorKind::InvalidRequest, None)
+        }
+        "ResourceNotFoundException" => (ErrorKind::TableNotFound, None),
+        "ResourceInUseException" => (ErrorKind::ResourceInUse, None),
+        "IdempotentParameterMismatchException" => (ErrorKind::TokenReused, None),
+        "TrimmedDataAccessException" => (ErrorKind::StreamTrimmed, None),
+        _ => (ErrorKind::Service, None),
+    }
+}
+
+/// The service's message can quote values and, for a bad signature, the session token. So the
+/// text says what we recognise in it, and the message itself waits behind an accessor.
+fn explain(code: &str, message: &str) -> Error {
+    const HINTS: [(&str, &str); 9] = [
+        ("start key", "the cursor does not fit the read"),
+        ("starting key", "the cursor does not fit the read"),
+        ("does not match the schema", "the key does not match the table's; `check()` shows how"),
+        ("missing the key", "the key does not match the table's; `check()` shows how"),
+        ("key schema element", "the key does not match the table's; `check()` shows how"),
+        ("type mismatch", "a key attribute has another type than the table declares"),
+        ("specified index", "the table lacks the index; `apply` adds it"),
+        ("item size", "the item would be over 400 KB"),
+        ("significant digits", "a number would have more than 38 digits"),
+    ];
+    let (mut kind, _) = meaning(code);
+    let lowercase = message.to_lowercase();
+    let hint = HINTS
+        .iter()
+        .position(|(sign, _)| kind == ErrorKind::InvalidRequest && lowercase.contains(sign));
+    if hint.is_some_and(|hint| hint < 2) {
+        kind = ErrorKind::InvalidCursor;
+    }
+    let text = match (hint, kind) {
+        (Some(hint), _) => HINTS[hint].1,
+        (_, ErrorKind::TableNotFound) => "it does not exist, or is not active yet",
+        (_, ErrorKind::TokenReused) => {
+            "the token was used for another request in the last ten minutes"
+        }
+        _ if code == "AccessDeniedException" => message,
+        _ => "see `Error::detail`",
+    };
+    Error::new(kind, format!("the service answered {code}: {text}"))
+        .with_code(code)
+        .with_detail(message)
+}
+
+fn read_reason(
+    json: &mut Reader<'_>,
+    message: &mut String,
+) -> Result<(String, Option<Attributes>)> {
+    let (mut code, mut item) = (String::from("None"), None);
+    json.object(|member, json| match member {
+        "Code" => json.string().map(|text| code = text.into_owned()),
+        "Item" => dynamic::read_item(json).map(|found| item = Some(found)),
+        "Message" => json.string().map(|text| message.extend([" ", &text])),
+        _ => json.skip(),
+    })?;
+    Ok((code, item))
+}
+
+/// The error in a reply that is not a success, and why a resend may help.
+pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
+    let (mut code, mut message, mut refusal) = (String::new(), String::new(), Refusal::default());
+    let parsed = Reader::from_bytes(&reply.body).and_then(|mut json| {
+        json.object(|member, json| match member {
+            "__type" => json.string().map(|text| code = text.into_owned()),
+            "message" | "Message" => json.string().map(|text| message.insert_str(0, &text)),
+            "Item" => dynamic::read_item(json).map(|item| refusal.item = Some(item)),
+            "CancellationReasons" => {
+                json.array(|json| read_reason(json, &mut message).map(|r| refusal.reasons.push(r)))
+            }
+            _ => json.skip(),
+        })
+    });
+    let code = reply.headers.get("x-amzn-errortype").unwrap_or(&code);
+    let code = code.split(':').next().and_then(|code| code.rsplit('#').next()).unwrap_or_default();
+    let by_status = match reply.status {
+        429 => Some(Cause::Throttling),
+        408 | 500.. => Some(Cause::Transient),
+        _ => None,
+    };
+    if parsed.is_err() || code.is_empty() {
+        let kind = match by_status {
+            Some(Cause::Throttling) => ErrorKind::Throttled,
+            Some(_) => ErrorKind::Unavailable,
+            None => ErrorKind::Service,
+        };
+        let text = format!("the server answered HTTP {} with no DynamoDB error", reply.status);
+        return (Error::new(kind, text), by_status);
+    }
+    // A transaction is worth resending only if every step's reason may pass.
+    let reasons = refusal.reasons.iter().enumerate().filter(|(_, (code, _))| code != "None");
+    let decisive = reasons.min_by_key(|(_, (code, _))| meaning(code).1.is_some());
+    let (error, cause) = match decisive {
+        Some((step, (reason, _))) => {
+            (explain(reason, &message).with_code(code).in_step(step), meaning(reason).1)
+        }
+        None => (explain(code, &message), meaning(code).1),
+    };
+    match by_status {
+        Some(Cause::Transient) => (error.with_kind(ErrorKind::Unavailable), by_status),
+        _ => (error.with_attachment(refusal), cause.or(by_status)),
+    }
+}
+
+/// An error of one of the SDK's own calls.
+pub(crate) fn sdk_error<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+    error: SdkError<E>,
+) -> Error {
+    let request_id = error.request_id().map(str::to_owned);
+    let (kind, text) = match &error {
+        SdkError::ServiceError(_) if error.code().is_some() => {
+            let code = error.code().unwrap_or_default();
+            let (kind, message) = (meaning(code).0, error.message().unwrap_or_default());
+            // Table operations hold no item data.
+            let error = match kind {
+                ErrorKind::AccessDenied => explain(code, message),
+                _ => Error::new(kind, format!("the service answered {code}: {message}"))
+                    .with_code(code)
+                    .with_detail(message),
+            };
+            return error.with_request_id(request_id.as_deref());
+        }
+        SdkError::TimeoutError(_) => (ErrorKind::Timeout, "the call timed out"),
+        SdkError::DispatchFailure(failure) if failure.is_timeout() => {
+            (ErrorKind::Timeout, "the connection timed out")
+        }
+        SdkError::DispatchFailure(failure) if failure.is_io() => {
+            (ErrorKind::Unavailable, "the connection failed")
+        }
+        SdkError::DispatchFailure(_) | SdkError::ConstructionFailure(_) => (
+            ErrorKind::Configuration,
+            "the SDK could not send; check the region, endpoint and credentials",
+        ),
+        _ => (ErrorKind::Unavailable, "the reply is damaged"),
+    };
+    let explained = Error::new(kind, text).with_request_id(request_id.as_deref());
+    // The `SdkError` itself would show the raw reply in its `Debug`.
+    error.into_source().into_iter().fold(explained, Error::with_source)
+}

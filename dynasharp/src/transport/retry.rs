@@ -1,0 +1,322 @@
+//! The retry policy. It never resends a write that twice would differ from once.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use aws_sdk_dynamodb::config::retry::RetryConfig;
+use aws_smithy_types::date_time::{DateTime, Format};
+use bytes::Bytes;
+use tokio::time::Instant;
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use super::attempt::{Lost, Operation, Reply};
+use super::refusal::{self, Cause};
+use super::{Transport, through_sdk};
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::Moment;
+
+const DEFAULT_ATTEMPT_LIMIT: Duration = Duration::from_secs(30);
+const BUDGET: u32 = 500;
+/// Conflicts are a busy item's normal state, and no sign of a sick service.
+const CONFLICT_ATTEMPTS: u32 = 16;
+const TOLERATED_SKEW_SECONDS: i64 = 240;
+
+/// What sending a request twice would do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Read,
+    /// The same as once, or an effect that the caller accepts twice.
+    Repeatable,
+    /// The service recognises the resend, and answers for the first.
+    Tokened,
+    Unrepeatable,
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) operation: Operation,
+    pub(crate) table: &'a str,
+    pub(crate) body: Bytes,
+    pub(crate) effect: Effect,
+    pub(crate) deadline: Option<Instant>,
+}
+
+pub(crate) struct Answer {
+    pub(crate) body: Bytes,
+    /// Whether an earlier attempt may have been applied as well.
+    pub(crate) followed_doubt: bool,
+}
+
+pub(super) struct Policy {
+    max_attempts: u32,
+    transient_backoff: Duration,
+    throttling_backoff: Duration,
+    max_backoff: Duration,
+    attempt_limit: Duration,
+    call_limit: Option<Duration>,
+    corrects_skew: bool,
+    budget: AtomicU32,
+    /// Seconds by which the service's clock is ahead.
+    skew: AtomicI64,
+}
+
+/// A random wait of up to `base` doubled `doublings` times, and at most `cap`.
+pub(crate) fn backoff(base: Duration, doublings: u32, cap: Duration) -> Duration {
+    base.saturating_mul(1 << doublings.min(20)).min(cap).mul_f64(fastrand::f64())
+}
+
+impl Policy {
+    pub(super) fn new(config: &aws_sdk_dynamodb::Config) -> Self {
+        let standard = RetryConfig::standard().with_max_attempts(4);
+        let retry = config.retry_config().unwrap_or(&standard);
+        let timeouts = config.timeout_config();
+        Self {
+            max_attempts: retry.max_attempts(),
+            transient_backoff: match (config.retry_config(), retry.retry_spec()) {
+                (None, _) => Duration::from_millis(25),
+                (_, Some(spec)) => spec.non_throttling_initial_backoff(),
+                (_, None) => retry.initial_backoff(),
+            },
+            throttling_backoff: retry.initial_backoff(),
+            max_backoff: retry.max_backoff(),
+            attempt_limit: timeouts
+                .and_then(|t| t.operation_attempt_timeout())
+                .unwrap_or(DEFAULT_ATTEMPT_LIMIT),
+            call_limit: timeouts.and_then(|t| t.operation_timeout()),
+            corrects_skew: config.disable_clock_skew_correction() != Some(true),
+            budget: BUDGET.into(),
+            skew: 0.into(),
+        }
+    }
+
+    fn refund(&self, tokens: u32) {
+        if self.budget.load(Relaxed) < BUDGET {
+            self.budget.update(Relaxed, Relaxed, |left| (left + tokens).min(BUDGET));
+        }
+    }
+
+    /// The wait before the next attempt and its price, if there is to be one.
+    fn permit(&self, failure: &Failure, attempts: u32) -> Option<(Duration, u32)> {
+        let (base, price, max_attempts) = match failure.cause? {
+            Cause::Conflict if self.max_attempts > 1 => {
+                let wait = backoff(Duration::from_millis(10), attempts - 1, Duration::from_secs(1));
+                return (attempts < CONFLICT_ATTEMPTS).then_some((wait, 0));
+            }
+            Cause::Throttling | Cause::InProgress => {
+                (self.throttling_backoff, 5, self.max_attempts)
+            }
+            _ => (self.transient_backoff, 14, self.max_attempts),
+        };
+        if attempts >= max_attempts {
+            return None;
+        }
+        self.budget.try_update(Relaxed, Relaxed, |left| left.checked_sub(price)).ok()?;
+        let wait = match backoff(base, attempts - 1, self.max_backoff) {
+            // AWS advises that the last look at a running transaction come after five seconds.
+            wait if failure.cause == Some(Cause::InProgress) && attempts + 1 == max_attempts => {
+                wait.max(Duration::from_secs(5))
+            }
+            wait => wait,
+        };
+        Some((failure.retry_after.clamp(wait, wait + Duration::from_secs(5)), price))
+    }
+}
+
+struct Failure {
+    error: Error,
+    cause: Option<Cause>,
+    may_have_applied: bool,
+    retry_after: Duration,
+}
+
+impl From<Lost> for Failure {
+    fn from(lost: Lost) -> Self {
+        Self {
+            error: lost.error,
+            cause: lost.is_transient.then_some(Cause::Transient),
+            may_have_applied: lost.may_have_arrived,
+            retry_after: Duration::ZERO,
+        }
+    }
+}
+
+impl Transport {
+    pub(crate) async fn send(&self, call: Call<'_>) -> Result<Answer> {
+        let span = tracing::info_span!(
+            "dynamodb",
+            otel.name = %format_args!("{} {}", call.operation.name(), call.table),
+            otel.kind = "client",
+            db.system.name = "aws.dynamodb",
+            db.operation.name = call.operation.name(),
+            db.collection.name = call.table,
+            aws.request_id = Empty,
+            dynasharp.attempts = Empty,
+            error.type = Empty,
+        );
+        let result = self.send_with_retries(&call, &span).instrument(span.clone()).await;
+        result.map_err(|error| {
+            span.record(
+                "error.type",
+                error.code().map_or_else(|| format!("{:?}", error.kind()), str::to_owned),
+            );
+            error.in_operation(call.operation.name(), call.table)
+        })
+    }
+
+    async fn send_with_retries(&self, call: &Call<'_>, span: &tracing::Span) -> Result<Answer> {
+        let mut now = Instant::now();
+        let own_deadline = self.policy.call_limit.and_then(|limit| now.checked_add(limit));
+        let deadline = call.deadline.into_iter().chain(own_deadline).min();
+        let (mut attempts, mut spent, mut in_doubt) = (0, 1, false);
+        loop {
+            attempts += 1;
+            span.record("dynasharp.attempts", attempts);
+            let until =
+                now.checked_add(self.policy.attempt_limit).into_iter().chain(deadline).min();
+            let failure = match self.attempt(call, now, until, span).await {
+                Ok(body) => {
+                    self.policy.refund(spent);
+                    return Ok(Answer { body, followed_doubt: in_doubt });
+                }
+                Err(failure) => failure,
+            };
+            in_doubt |= failure.may_have_applied && call.effect != Effect::Read;
+            // Had an earlier attempt with this token committed, this one would have succeeded.
+            if call.effect == Effect::Tokened && failure.error.kind() == ErrorKind::ConditionFailed
+            {
+                in_doubt = false;
+            }
+            let may_resend = !(in_doubt && call.effect == Effect::Unrepeatable);
+            let permit = may_resend.then(|| self.policy.permit(&failure, attempts)).flatten();
+            let error = match permit {
+                Some((wait, price))
+                    if deadline.is_none_or(|deadline| Instant::now() + wait < deadline) =>
+                {
+                    tokio::time::sleep(wait).await;
+                    (now, spent) = (Instant::now(), price.max(1));
+                    continue;
+                }
+                Some(_) => {
+                    failure.error.causing(ErrorKind::Timeout, "no time is left for another attempt")
+                }
+                None => failure.error,
+            };
+            return Err(if in_doubt { error.into_unknown_outcome() } else { error });
+        }
+    }
+
+    async fn attempt(
+        &self,
+        call: &Call<'_>,
+        now: Instant,
+        until: Option<Instant>,
+        span: &tracing::Span,
+    ) -> Result<Bytes, Failure> {
+        let timed_out = |may_have_arrived| Lost {
+            may_have_arrived,
+            ..Lost::midway(Error::new(ErrorKind::Timeout, "the time limit passed"))
+        };
+        if until.is_some_and(|until| until <= now) {
+            return Err(timed_out(false).into());
+        }
+        let skew = self.policy.skew.load(Relaxed);
+        let body = call.body.clone();
+        let Some(direct) = &self.direct else {
+            let sent = Arc::new(AtomicBool::new(false));
+            let sending = Box::pin(through_sdk::send(
+                &self.sdk,
+                call.operation,
+                call.table,
+                body,
+                sent.clone(),
+            ));
+            let reply =
+                within(until, sending).await.ok_or_else(|| timed_out(sent.load(Relaxed)))??;
+            return self.judge(reply, skew, span);
+        };
+        let mut time = self.now();
+        let route = match direct.known_route(call.table, time) {
+            Some(route) => route,
+            None => {
+                let route =
+                    Box::pin(within(until, direct.new_route(&self.sdk, call.table, time))).await;
+                time = self.now();
+                route.ok_or_else(|| timed_out(false))?.map_err(Lost::unsent)?
+            }
+        };
+        let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
+        let reply = within(until, route.send(call.operation, body, signing_time)).await;
+        self.judge(reply.ok_or_else(|| timed_out(true))??, skew, span).inspect_err(|failure| {
+            if failure.cause == Some(Cause::ExpiredCredentials) {
+                direct.forget(&route);
+            }
+        })
+    }
+
+    /// `skew` is the correction with which the request was signed.
+    fn judge(&self, reply: Reply, skew: i64, span: &tracing::Span) -> Result<Bytes, Failure> {
+        if !span.is_disabled() {
+            span.record("aws.request_id", reply.request_id());
+        }
+        let checksum = reply.headers.get("x-amz-crc32");
+        let text = reply.body.trim_ascii();
+        let damage = if checksum.is_some_and(|sum| sum.parse() != Ok(crc32fast::hash(&reply.body)))
+        {
+            "the reply does not match its checksum"
+        } else if reply.status != 200 {
+            return Err(self.refused(&reply, skew));
+        } else if text.starts_with(b"{") && text.ends_with(b"}") {
+            return Ok(reply.body);
+        } else {
+            "the reply is not a whole JSON object"
+        };
+        Err(Lost::midway(
+            Error::new(ErrorKind::Unavailable, damage).with_request_id(reply.request_id()),
+        )
+        .into())
+    }
+
+    #[cold]
+    fn refused(&self, reply: &Reply, skew: i64) -> Failure {
+        let (error, mut cause) = refusal::read(reply);
+        if cause == Some(Cause::Signature) {
+            let date = reply
+                .headers
+                .get("date")
+                .and_then(|date| DateTime::from_str(date, Format::HttpDate).ok());
+            let measured = date.map(|date| date.secs() - self.now().seconds);
+            match measured.filter(|measured| {
+                self.policy.corrects_skew && (measured - skew).abs() > TOLERATED_SKEW_SECONDS
+            }) {
+                Some(measured) => self.policy.skew.store(measured, Relaxed),
+                None => cause = None,
+            }
+        }
+        let retry_after =
+            reply.headers.get("x-amz-retry-after").and_then(|millis| millis.parse().ok());
+        Failure {
+            error: error.with_request_id(reply.request_id()),
+            may_have_applied: matches!(cause, Some(Cause::Transient | Cause::InProgress))
+                || reply.status < 300,
+            retry_after: Duration::from_millis(retry_after.unwrap_or(0)),
+            cause,
+        }
+    }
+}
+
+/// Sets no timer for a future that is ready at once.
+async fn within<T>(until: Option<Instant>, future: impl Future<Output = T>) -> Option<T> {
+    let mut future = std::pin::pin!(future);
+    match (std::future::poll_fn(|context| future.as_mut().poll(context).into()).await, until) {
+        (std::task::Poll::Ready(output), _) => Some(output),
+        (_, Some(until)) => tokio::time::timeout_at(until, future).await.ok(),
+        (_, None) => Some(future.await),
+    }
+}
+
+impl Error {
+    pub(crate) fn into_unknown_outcome(self) -> Self {
+        self.causing(ErrorKind::OutcomeUnknown, "the write may or may not have been applied")
+    }
+}

@@ -1,0 +1,215 @@
+//! The traits that tie a Rust type to its stored form.
+
+use super::kind::Kind;
+use super::{
+    AttributeType, Decoder, Encoder, Number, RecordMeta, Scalar, TimeStyle, Value, VariantMeta,
+};
+use crate::error::{Error, Result};
+
+/// A type that can be stored in an attribute.
+///
+/// Derive it for your own structs and enums. For a type from another crate, put
+/// `#[dynamo(serde)]` or `#[dynamo(with = ..)]` on the field: see [`convert`](crate::convert).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in DynamoDB",
+    label = "this type has no stored form",
+    note = "derive `DynamoValue` for it, enable its crate's feature of dynasharp, or put `#[dynamo(serde)]` or `#[dynamo(with = Converter)]` on the field"
+)]
+pub trait DynamoValue: Sized + 'static {
+    #[doc(hidden)]
+    type Codec: Codec<Self>;
+}
+
+/// One way to store a `T`.
+#[diagnostic::on_unimplemented(
+    message = "`{T}` cannot be stored by `{Self}`",
+    note = "a converter reaches into options, lists, sets and map values; use `keys_with` for map keys"
+)]
+pub trait Codec<T>: 'static {
+    /// What expressions can do with the value.
+    type Kind: Kind;
+    const FORM: Form;
+
+    fn encode(value: &T, out: &mut Encoder) -> Result<()> {
+        Self::to_scalar(value)?.encode(out)
+    }
+
+    fn decode(input: &mut Decoder<'_>) -> Result<T>;
+
+    /// What a missing attribute reads as.
+    fn missing() -> Option<T> {
+        None
+    }
+
+    /// Whether a struct omits the value.
+    fn is_absent(_: &T) -> bool {
+        false
+    }
+
+    fn to_scalar(_: &T) -> Result<Scalar<'_>> {
+        Err(Error::value("the value is not text, a number, bytes or a time"))
+    }
+
+    fn from_scalar(_: Scalar<'_>) -> Result<T> {
+        Err(Scalar::unfit("the field's type"))
+    }
+
+    fn shape() -> Shape {
+        Shape::Leaf(Self::FORM)
+    }
+}
+
+/// How a value appears in a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Text,
+    Integer {
+        digits: u8,
+    },
+    /// A time stored as a count of units since 1970.
+    Epoch {
+        per_second: u32,
+    },
+    Decimal,
+    Float,
+    Bool,
+    Bytes,
+    Time(TimeStyle),
+    Other,
+}
+
+/// How server-side arithmetic stays within a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Math {
+    /// Every result that DynamoDB gives can be read.
+    Free,
+    /// A condition keeps the result within these bounds.
+    Bounded { min: i128, max: i128 },
+    /// No condition can, so the result is worked out and checked here.
+    Checked,
+}
+
+impl Math {
+    pub(crate) const fn bounded(min: i128, max: u128) -> Self {
+        const LIMIT: i128 = Number::MAX_INTEGER;
+        Self::Bounded {
+            min: if min < -LIMIT { -LIMIT } else { min },
+            max: if max > LIMIT as u128 { LIMIT } else { max as i128 },
+        }
+    }
+}
+
+/// What the compiler knows about a stored form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Form {
+    /// `None` where the type depends on the value.
+    pub tag: Option<AttributeType>,
+    pub class: Class,
+    pub math: Math,
+    /// An `Option`.
+    pub optional: bool,
+    /// Some value is stored as no attribute: `None` or an empty set.
+    pub omissible: bool,
+    /// Different values may be stored alike.
+    pub lossy: bool,
+    /// A `u8`, lists of which are bytes.
+    pub byte: bool,
+    /// Why values would not come back as written.
+    pub flaw: Option<&'static str>,
+}
+
+impl Form {
+    pub const ANY: Self = Self {
+        tag: None,
+        class: Class::Other,
+        math: Math::Free,
+        optional: false,
+        omissible: false,
+        lossy: false,
+        byte: false,
+        flaw: None,
+    };
+
+    pub const fn new(tag: AttributeType, class: Class) -> Self {
+        Self { tag: Some(tag), class, ..Self::ANY }
+    }
+
+    pub(crate) const fn or_flaw(mut self, flaw: Option<&'static str>) -> Self {
+        if self.flaw.is_none() {
+            self.flaw = flaw;
+        }
+        self
+    }
+}
+
+/// A stored form in full, for snapshots. Functions break the cycles of recursive types.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Leaf(Form),
+    List(fn() -> Shape),
+    Set(fn() -> Shape),
+    Map(fn() -> Shape, fn() -> Shape),
+    Tuple(&'static [fn() -> Shape]),
+    Record(&'static RecordMeta),
+    Enum { id: &'static str, variants: &'static [VariantMeta], open: bool },
+}
+
+/// The codec of a field with no converter: the type's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Native;
+
+/// The codec of the leaf types that this crate supports.
+pub struct Builtin;
+
+#[diagnostic::do_not_recommend]
+impl<T: DynamoValue> Codec<T> for Native {
+    type Kind = <T::Codec as Codec<T>>::Kind;
+    const FORM: Form = T::Codec::FORM;
+
+    #[inline(always)]
+    fn encode(value: &T, out: &mut Encoder) -> Result<()> {
+        T::Codec::encode(value, out)
+    }
+
+    #[inline(always)]
+    fn decode(input: &mut Decoder<'_>) -> Result<T> {
+        T::Codec::decode(input)
+    }
+
+    fn missing() -> Option<T> {
+        T::Codec::missing()
+    }
+
+    fn is_absent(value: &T) -> bool {
+        T::Codec::is_absent(value)
+    }
+
+    fn to_scalar(value: &T) -> Result<Scalar<'_>> {
+        T::Codec::to_scalar(value)
+    }
+
+    fn from_scalar(scalar: Scalar<'_>) -> Result<T> {
+        T::Codec::from_scalar(scalar)
+    }
+
+    fn shape() -> Shape {
+        T::Codec::shape()
+    }
+}
+
+/// The stored form of what a missing attribute reads as.
+pub(crate) fn missing_value<T, C: Codec<T>>() -> Option<Value> {
+    let missing = C::missing()?;
+    Encoder::to_value(1, |out| C::encode(&missing, out)).ok()
+}
+
+/// Declares leaf types storable through [`Builtin`].
+macro_rules! builtin {
+    ($($leaf:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl $crate::value::DynamoValue for $leaf {
+            type Codec = $crate::value::Builtin;
+        }
+    )*};
+}
+pub(super) use builtin;

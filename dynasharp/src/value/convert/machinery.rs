@@ -1,0 +1,177 @@
+//! How derived code turns a converter into a field's codec.
+
+use std::marker::PhantomData;
+
+use super::{ConvertError, Converter, SinceEpoch};
+use crate::error::{Error, Result};
+use crate::value::kind::Kind;
+use crate::value::{
+    Class, Codec, Decoder, DynamoValue, Each, Encoder, Form, Native, Scalar, Shape, TimeStyle,
+};
+
+/// The codec that applies the converter `C`.
+pub struct With<C>(PhantomData<C>);
+
+#[cold]
+fn refused(error: Error, reason: ConvertError) -> Error {
+    error.with_detail(reason)
+}
+
+impl<C> With<C> {
+    fn store<T>(value: &T) -> Result<C::Stored>
+    where
+        C: Converter<T>,
+    {
+        C::store(value).map_err(|reason| {
+            refused(Error::value("the converter refused the value (see `Error::detail`)"), reason)
+        })
+    }
+
+    fn load<T>(stored: C::Stored) -> Result<T>
+    where
+        C: Converter<T>,
+    {
+        C::load(stored).map_err(|reason| {
+            let message = "the converter refused the stored value (see `Error::detail`)";
+            refused(Error::decode(message), reason)
+        })
+    }
+}
+
+impl<T, C: Converter<T>> Codec<T> for With<C> {
+    type Kind = <<Native as Codec<C::Stored>>::Kind as Kind>::Converted;
+    const FORM: Form = Form { lossy: true, byte: false, ..<Native as Codec<C::Stored>>::FORM };
+
+    fn encode(value: &T, out: &mut Encoder) -> Result<()> {
+        Native::encode(&Self::store(value)?, out)
+    }
+
+    fn decode(input: &mut Decoder<'_>) -> Result<T> {
+        Self::load(Native::decode(input)?)
+    }
+
+    fn missing() -> Option<T> {
+        C::load(Native::missing()?).ok()
+    }
+
+    fn is_absent(value: &T) -> bool {
+        C::store(value).is_ok_and(|stored| Native::is_absent(&stored))
+    }
+
+    fn to_scalar(value: &T) -> Result<Scalar<'_>> {
+        Native::to_scalar(&Self::store(value)?).map(Scalar::into_owned)
+    }
+
+    fn from_scalar(scalar: Scalar<'_>) -> Result<T> {
+        Self::load(Native::from_scalar(scalar)?)
+    }
+
+    fn shape() -> Shape {
+        <Native as Codec<C::Stored>>::shape()
+    }
+}
+
+/// The codec of a TTL field: epoch seconds. It takes any type, so that the entity's own check is
+/// the one error for a field that is not a time.
+pub struct Ttl;
+
+impl Ttl {
+    fn time<T: DynamoValue>(stored: SinceEpoch<1>) -> Result<T> {
+        Native::from_scalar(Scalar::Time(stored.0, TimeStyle::Utc))
+    }
+}
+
+impl<T: DynamoValue> Codec<T> for Ttl {
+    type Kind = <<Native as Codec<T>>::Kind as Kind>::Converted;
+    const FORM: Form = {
+        let own = <Native as Codec<T>>::FORM;
+        let seconds = <Native as Codec<SinceEpoch<1>>>::FORM;
+        match own.class {
+            Class::Time(TimeStyle::Utc) => {
+                Form { optional: own.optional, omissible: own.omissible, flaw: own.flaw, ..seconds }
+            }
+            _ => Form { class: Class::Other, ..own },
+        }
+    };
+
+    #[inline]
+    fn decode(input: &mut Decoder<'_>) -> Result<T> {
+        if <Self as Codec<T>>::FORM.optional && input.null()? {
+            return Native::from_scalar(Scalar::Absent);
+        }
+        Self::time(Native::decode(input)?)
+    }
+
+    fn missing() -> Option<T> {
+        Native::missing()
+    }
+
+    fn is_absent(value: &T) -> bool {
+        Native::is_absent(value)
+    }
+
+    fn to_scalar(value: &T) -> Result<Scalar<'_>> {
+        Ok(match Native::to_scalar(value)? {
+            Scalar::Time(moment, _) => Scalar::integer(moment.seconds.into()),
+            other => other,
+        })
+    }
+
+    fn from_scalar(scalar: Scalar<'_>) -> Result<T> {
+        match scalar {
+            Scalar::Absent => Native::from_scalar(scalar),
+            _ => Self::time(Native::from_scalar(scalar)?),
+        }
+    }
+}
+
+/// Asks the compiler whether the codec `C` stores `T`. An inherent constant wins over a trait's
+/// where its bounds hold, which sees through type aliases as no macro could.
+pub struct Fits<C, T>(PhantomData<(C, T)>);
+
+impl<C: Codec<T>, T> Fits<C, T> {
+    pub const FITS: bool = true;
+}
+
+impl<C, T> Fits<C, Option<T>> {
+    pub const IS_OPTION: bool = true;
+}
+
+pub trait Misfit {
+    const FITS: bool = false;
+    const IS_OPTION: bool = false;
+}
+
+impl<C, T> Misfit for Fits<C, T> {}
+
+/// How many containers deep a converter applies: the outermost level that it fits, but inside an
+/// `Option` where it can, so that `None` stays an omitted attribute.
+pub const fn reach(is_option: bool, fits: [bool; 4]) -> u8 {
+    let mut depth = is_option as usize;
+    while depth < fits.len() && !fits[depth] {
+        depth += 1;
+    }
+    (depth % fits.len()) as u8
+}
+
+pub struct Depth<const N: u8>;
+
+pub trait Wrap<C> {
+    type Codec;
+}
+
+impl<C> Wrap<C> for Depth<0> {
+    type Codec = C;
+}
+
+impl<C> Wrap<C> for Depth<1> {
+    type Codec = Each<C>;
+}
+
+impl<C> Wrap<C> for Depth<2> {
+    type Codec = Each<Each<C>>;
+}
+
+impl<C> Wrap<C> for Depth<3> {
+    type Codec = Each<Each<Each<C>>>;
+}

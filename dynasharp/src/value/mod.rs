@@ -1,0 +1,46 @@
+//! Rust values to attribute values and back, written once against [`Encoder`] and [`Decoder`].
+
+mod codec;
+mod collections;
+mod constant;
+pub mod convert;
+mod decoder;
+mod derived;
+pub(crate) mod dynamic;
+mod encoder;
+mod foreign;
+pub(crate) mod json;
+pub mod kind;
+mod moment;
+mod number;
+mod primitives;
+mod record;
+mod scalar;
+mod times;
+mod via_serde;
+
+pub(crate) use codec::missing_value;
+pub use codec::{Builtin, Class, Codec, DynamoValue, Form, Math, Native, Shape};
+pub use collections::{Each, MapOf};
+pub(crate) use constant::{Message, same_text};
+pub use convert::machinery::{Depth, Fits, Misfit, Ttl, With, Wrap, reach};
+pub use decoder::{AttributeType, Decoder};
+pub use derived::{
+    AsLabel, AsNewtype, AsStruct, Labels, Member, Newtype, VariantMeta, decode_variant,
+    encode_other, unknown_variant,
+};
+pub use encoder::{Encoder, MapWriter};
+pub(crate) use moment::TimeText;
+pub use moment::{Moment, TimeStyle};
+pub use number::Number;
+pub use record::{ErasedField, Extra, FieldCodec, FieldMeta, Record, RecordMeta};
+pub use scalar::Scalar;
+pub use via_serde::ViaSerde;
+
+pub(crate) use aws_sdk_dynamodb::types::AttributeValue as Value;
+
+/// An item as the AWS SDK holds it.
+pub type Attributes = std::collections::HashMap<String, Value>;
+
+/// The deepest level at which DynamoDB holds a value; a top-level attribute is level 1.
+pub(crate) const MAX_DEPTH: usize = 32;

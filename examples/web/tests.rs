@@ -1,0 +1,90 @@
+//! The service over HTTP, on the embedded engine.
+
+use axum::body::Body;
+use axum::http::Request;
+use http_body_util::BodyExt;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use serde_json::{Value, json};
+
+struct Service(std::net::SocketAddr);
+
+impl Service {
+    async fn start() -> Self {
+        let app = crate::service::app(&dynasharp::Client::embedded().await.unwrap()).await.unwrap();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, app).into_future());
+        Self(address)
+    }
+
+    async fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.0))
+            .header("content-type", "application/json");
+        let client = Client::builder(TokioExecutor::new()).build_http();
+        let reply =
+            client.request(request.body(Body::from(body.to_string())).unwrap()).await.unwrap();
+        (
+            reply.status().as_u16(),
+            serde_json::from_slice(&reply.collect().await.unwrap().to_bytes()).unwrap(),
+        )
+    }
+
+    async fn save(&self, sku: &str, stock: u32, version: u64) -> (u16, Value) {
+        self.call(
+            "PUT",
+            &format!("/products/{sku}"),
+            json!({ "name": sku, "price_cents": 100, "stock": stock, "version": version }),
+        )
+        .await
+    }
+
+    async fn list(&self, query: &str) -> (u16, Value) {
+        self.call("GET", &format!("/products?{query}"), Value::Null).await
+    }
+}
+
+#[tokio::test]
+async fn lists_what_is_in_stock_page_by_page() {
+    let service = Service::start().await;
+    for (sku, stock) in [("a", 1), ("b", 0), ("c", 0), ("d", 2), ("e", 3)] {
+        service.save(sku, stock, 0).await;
+    }
+    let skus = |page: &Value| {
+        page["products"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|p| p["sku"].as_str().unwrap())
+            .collect::<String>()
+    };
+    let (_, first) = service.list("limit=2").await;
+    assert_eq!(skus(&first), "ad");
+    let (_, second) =
+        service.list(&format!("limit=2&cursor={}", first["next"].as_str().unwrap())).await;
+    assert_eq!((skus(&second).as_str(), &second["next"]), ("e", &Value::Null));
+    assert_eq!(service.list("cursor=made-up").await.0, 400);
+}
+
+#[tokio::test]
+async fn refuses_an_edit_of_a_stale_copy() {
+    let service = Service::start().await;
+    assert_eq!(service.save("tea", 1, 0).await.1["version"], 1);
+    assert_eq!(service.save("tea", 2, 1).await.1["version"], 2);
+    assert_eq!(service.save("tea", 3, 1).await.0, 409);
+}
+
+#[tokio::test]
+async fn checks_out_all_or_nothing_and_once() {
+    let service = Service::start().await;
+    service.save("mug", 5, 0).await;
+    service.save("tea", 3, 0).await;
+    let order = |id, tea: u32| service.call("POST", id, json!({ "mug": 1, "tea": tea }));
+    assert_eq!(order("/orders/1", 2).await.1["total_cents"], 300);
+    assert_eq!(order("/orders/1", 1).await.1["error"], "the order has been placed already");
+    assert_eq!(order("/orders/2", 2).await.1["error"], "not enough in stock");
+    let (_, listing) = service.list("").await;
+    assert_eq!([&listing["products"][0]["stock"], &listing["products"][1]["stock"]], [4, 1]);
+}
