@@ -23,6 +23,8 @@ pub enum ErrorKind {
     InvalidRequest,
     /// A stored item does not fit its Rust type.
     Decode,
+    /// A write was applied, but the item that it returned does not fit its Rust type.
+    DecodeAfterWrite,
     /// `create` found an item.
     AlreadyExists,
     /// The item is absent or expired.

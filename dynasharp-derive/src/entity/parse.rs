@@ -366,25 +366,23 @@ impl Parser<'_> {
 
     fn projection(&mut self, entry: &Entry) -> Option<(Ident, Vec<usize>)> {
         let value = entries(entry.value.clone().unwrap_or_default(), self.errors).pop();
-        let variant = match value
-            .as_ref()
-            .map(|value| (value.name.to_string(), value.arguments.is_some()))
-        {
-            Some((name, false)) if name == "all" => return None,
-            Some((name, has_fields))
-                if name == if has_fields { "include" } else { "keys_only" } =>
-            {
-                format_ident!("Include")
-            }
-            Some((name, true)) if name == "only" => format_ident!("Only"),
-            _ => {
-                self.errors.add(
+        let variant =
+            match value.as_ref().map(|value| (value.name.to_string(), value.arguments.is_some())) {
+                Some((name, false)) if name == "all" => return None,
+                Some((name, has_fields))
+                    if name == if has_fields { "include" } else { "keys_only" } =>
+                {
+                    format_ident!("Include")
+                }
+                Some((name, true)) if name == "only" => format_ident!("Only"),
+                _ => {
+                    self.errors.add(
                     &entry.name,
                     "a projection is `all`, `keys_only`, `include(field, ..)` or `only(field, ..)`",
                 );
-                return None;
-            }
-        };
+                    return None;
+                }
+            };
         let names = value?.names(self.errors);
         Some((variant, self.fields(&names)?))
     }

@@ -118,6 +118,12 @@ impl<'a> Apply<'a> {
         let layout = table.layout(&schema)?;
         let mut applied = Applied::default();
         let mut latest = table.look().await?;
+        if latest.as_ref().is_some_and(super::create::is_deleting) {
+            return Err(Error::new(
+                ErrorKind::ResourceInUse,
+                "the table is being deleted; apply again once it is gone",
+            ));
+        }
         if latest.is_none() {
             let outcome = table
                 .create_table()

@@ -59,7 +59,7 @@ pub struct TableOutcome {
     pub drift: Vec<Drift>,
 }
 
-fn is_deleting(table: &TableDescription) -> bool {
+pub(super) fn is_deleting(table: &TableDescription) -> bool {
     table.table_status() == Some(&TableStatus::Deleting)
 }
 

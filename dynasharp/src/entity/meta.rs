@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::key::{Fields, Input, KeyAttribute, KeyValue, PrimaryKey, Template};
 use crate::value::{
     AttributeType, Attributes, Class, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
-    TimeStyle, same_text,
+    TimeStyle, Value, same_text,
 };
 
 pub struct EntityMeta {
@@ -123,6 +123,15 @@ impl EntityMeta {
     /// The templated attributes that exist only for indexes.
     pub(crate) fn derived_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
         self.index_keys.iter().copied().filter(|key| key.template().is_some())
+    }
+
+    /// The plain index keys that read as a default where they are missing, and so leave older items
+    /// out of their index until the default is written.
+    pub(crate) fn defaulted_index_keys(&self) -> impl Iterator<Item = (&'static FieldMeta, Value)> {
+        let fields = self.index_keys.iter().filter_map(|key| self.record.field(key.name));
+        fields.filter_map(|field| {
+            Some((field, (field.missing)().filter(|default| !default.is_null())?))
+        })
     }
 
     /// Each access pattern that uses the attribute, with its own template for it.

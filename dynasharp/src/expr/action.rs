@@ -140,6 +140,12 @@ impl Action {
         }
     }
 
+    /// Whether its guard is one that its siblings share.
+    pub(crate) fn needs_only_its_parent(&self) -> bool {
+        matches!(self.change, Change::Set(_) | Change::Remove)
+            && !matches!(self.path.last(), Step::Index(..))
+    }
+
     /// The other paths that the action reads.
     pub(crate) fn operands(&self) -> impl Iterator<Item = &RawPath> {
         fn field(term: &Term) -> Option<&RawPath> {

@@ -87,6 +87,16 @@ type ElementOf<E, K, R> = Path<E, <K as Sequence>::Element, <K as Sequence>::Cod
 type EntryOf<E, K, R> = Path<E, <K as Mapping>::Value, <K as Mapping>::Codec, R, Element>;
 
 impl RawPath {
+    /// What to compare with: the stored form, or for an `ordered` comparison the exact bound.
+    pub(crate) fn operand<T, C: Codec<T>>(&self, value: &T, ordered: bool) -> Result<Value> {
+        match C::FORM.class {
+            crate::value::Class::Epoch { .. } if ordered => C::to_bound(value)
+                .and_then(|bound| bound.to_value())
+                .map_err(|error| self.blame(error)),
+            _ => self.encode::<T, C>(value, 0),
+        }
+    }
+
     /// The stored form of a value that sits `below` levels under this path.
     pub(crate) fn encode<T, C: Codec<T>>(&self, value: &T, below: usize) -> Result<Value> {
         Encoder::to_value(self.depth() + below, |out| C::encode(value, out))

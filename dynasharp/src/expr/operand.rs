@@ -30,7 +30,7 @@ pub trait Operand<T> {
 )]
 pub trait Comparable<E, T, C> {
     #[doc(hidden)]
-    fn into_arg(self, beside: &RawPath) -> Result<Arg>;
+    fn into_arg(self, beside: &RawPath, ordered: bool) -> Result<Arg>;
 }
 
 /// What a field can be set to: a [`Comparable`], or a [`Sum`].
@@ -60,8 +60,8 @@ macro_rules! operands {
 
         #[diagnostic::do_not_recommend]
         impl<E, C: Codec<$field>, $($generics)*> Comparable<E, $field, C> for $operand {
-            fn into_arg(self, beside: &RawPath) -> Result<Arg> {
-                beside.encode::<$field, C>(&self.into_value(), 0).map(Arg::Value)
+            fn into_arg(self, beside: &RawPath, ordered: bool) -> Result<Arg> {
+                beside.operand::<$field, C>(&self.into_value(), ordered).map(Arg::Value)
             }
         }
 
@@ -93,7 +93,7 @@ macro_rules! fields {
     ($($field:ty: $codec:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<E, T, C, R: Stored, P> Comparable<E, $field, $codec> for Path<E, T, C, R, P> {
-            fn into_arg(self, _: &RawPath) -> Result<Arg> {
+            fn into_arg(self, _: &RawPath, _: bool) -> Result<Arg> {
                 Ok(Arg::Path(self.raw))
             }
         }
@@ -171,7 +171,7 @@ macro_rules! operators {
             type Output = Sum<E, T>;
 
             fn $method(self, right: Right) -> Sum<E, T> {
-                let right = right.into_arg(&self.raw);
+                let right = right.into_arg(&self.raw, false);
                 Sum::new(Ok(Arg::Path(self.raw)), $subtracts, right)
             }
         }

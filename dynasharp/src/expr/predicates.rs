@@ -26,7 +26,7 @@ macro_rules! comparisons {
             R: Stored,
             $(C::Kind: $ability,)?
         {
-            let other = other.into_arg(&self.raw);
+            let other = other.into_arg(&self.raw, !matches!(Comparator::$comparator, Comparator::Eq | Comparator::Ne));
             Condition::new(compare(self.raw, Comparator::$comparator, other))
         }
     )*};
@@ -66,9 +66,8 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Ordered,
     {
-        let ends = self
-            .literal(low)
-            .and_then(|low| Ok((Arg::Value(low), Arg::Value(self.literal(high)?))));
+        let end = |value: T| self.raw.operand::<T, C>(&value, true).map(Arg::Value);
+        let ends = end(low.into_value()).and_then(|low| Ok((low, end(high.into_value())?)));
         self.test(ends, |arg, (low, high)| Test::Between(arg, low.clone(), high.clone()))
     }
 

@@ -7,6 +7,7 @@ use crate::value::{Builtin, Codec, Encoder, Scalar, Value, dynamic};
 
 /// This also keeps an update under DynamoDB's 300 operators, each of which takes over 13 bytes.
 pub(crate) const MAX_EXPRESSION: usize = 4096;
+const MAX_OPERATORS: usize = 300;
 const MAX_SUBSTITUTIONS: usize = 2 * 1024 * 1024;
 
 /// Writes the expressions of one request, and then their placeholders.
@@ -224,6 +225,11 @@ impl<'a> Renderer<'a> {
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let tests = || tests.clone().filter(|test| test.constant() != Some(true));
+        if tests().map(|test| test.operators() + 1).sum::<usize>() > MAX_OPERATORS + 1 {
+            return Err(Error::request(
+                "the condition is over DynamoDB's limit of 300 operators and functions",
+            ));
+        }
         let context = if tests().count() > 1 { Binding::And } else { Binding::Or };
         self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))
     }

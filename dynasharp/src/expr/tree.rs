@@ -211,6 +211,30 @@ impl Test {
         }
     }
 
+    /// Adds the test to some that are joined by `and`, but for type tests that are there already.
+    pub(crate) fn add_to(self, tests: &mut Vec<Self>) {
+        let repeats = |known: &Self| matches!((known, &self), (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) if x == y && a.is(b));
+        match self {
+            Self::All(parts) => parts.into_iter().for_each(|part| part.add_to(tests)),
+            Self::Always(true) => {}
+            _ if tests.iter().any(repeats) => {}
+            test => tests.push(test),
+        }
+    }
+
+    /// The operators and functions, of which DynamoDB allows 300 in an expression.
+    pub(crate) fn operators(&self) -> usize {
+        match self {
+            Self::All(tests) | Self::Any(tests) => {
+                tests.iter().map(Self::operators).sum::<usize>() + tests.len() - 1
+            }
+            Self::Not(test) => 1 + test.operators(),
+            _ => {
+                1 + self.args().into_iter().filter(|arg| matches!(arg, Some(Arg::Size(_)))).count()
+            }
+        }
+    }
+
     /// The tests that are joined by `and` at the top.
     pub(crate) fn into_conjuncts(self) -> Vec<Self> {
         if let Self::All(tests) = self { tests } else { vec![self] }

@@ -10,7 +10,7 @@ use crate::value::{Class, Scalar};
 const MAX_SORT_KEY: usize = 1024;
 
 /// A condition on one sort field.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum SortTest<T> {
     Within(Bound<T>, Bound<T>),
     BeginsWith(T),
@@ -49,7 +49,7 @@ impl SortRange {
         let delimiter = char::from(template.delimiter);
         let mut prefix = String::new();
         let mut fixed = fixed.iter().peekable();
-        let mut rest = if open { Rest::Segments } else { Rest::Nothing };
+        let mut rest = if open && !template.is_bare() { Rest::Segments } else { Rest::Nothing };
         for (position, segment) in template.segments.iter().enumerate() {
             if open && test.is_none() && fixed.peek().is_none() {
                 break;
@@ -84,6 +84,19 @@ impl SortRange {
         };
         let (low, high) = storable(low, high);
         Ok(Self { template, prefix, rest, low, high })
+    }
+
+    /// Text that is equal for equal ranges over one template.
+    pub(crate) fn identity(&self) -> String {
+        let test = if let Rest::Field(_, test) = &self.rest { Some(test) } else { None };
+        format!("{:?}{test:?}", self.prefix)
+    }
+
+    /// Whether the key is that of another access pattern of the index.
+    pub(crate) fn yields_to(&self, siblings: &[&Template], key: &str) -> bool {
+        !siblings.is_empty()
+            && !self.template.has_shape(key)
+            && siblings.iter().any(|sibling| sibling.has_shape(key))
     }
 
     pub(crate) fn contains(&self, key: &str) -> bool {

@@ -204,15 +204,27 @@ impl<'a, V> BatchWrite<'a, V> {
                     run.unwritten.stream_unread = true;
                     break;
                 }
-                let next = match run.flying.is_empty() {
-                    true => input.next().await,
-                    false => match select(input.next(), run.flying.next()).await {
-                        Either::Left((next, _)) => next,
-                        Either::Right((done, _)) => {
-                            run.record(done);
-                            continue;
-                        }
-                    },
+                let next = {
+                    let waiting = std::pin::pin!(session.in_time(input.next()));
+                    match run.flying.is_empty() {
+                        true => waiting.await,
+                        false => match select(waiting, run.flying.next()).await {
+                            Either::Left((next, _)) => next,
+                            Either::Right((done, _)) => {
+                                run.record(done);
+                                continue;
+                            }
+                        },
+                    }
+                };
+                let Some(next) = next else {
+                    run.failure.get_or_insert_with(|| {
+                        Error::new(
+                            ErrorKind::Timeout,
+                            "the time limit passed while waiting for input",
+                        )
+                    });
+                    continue;
                 };
                 let entry = match next {
                     None => break,

@@ -1,5 +1,6 @@
 //! `modify`: read, change in Rust, and write back what changed.
 
+use std::collections::HashMap;
 use std::marker::PhantomData;
 
 use super::Table;
@@ -10,7 +11,7 @@ use crate::entity::{DynamoEntity, EntityKey, Managed, write_item};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Arg, Clause, RawPath, Test};
 use crate::value::dynamic::{self, equal, equal_or_absent};
-use crate::value::{Attributes, Encoder, Value};
+use crate::value::{Attributes, Builtin, Codec, Encoder, Value};
 
 impl Table {
     /// Reads an entity, lets `change` edit it, and writes the attributes that changed unless
@@ -185,6 +186,26 @@ fn merge_maps(stored: &Attributes, before: &Attributes, after: &Attributes) -> A
     merged
 }
 
+/// Where each element of a list was before: at an equal one, or else edited in its place, if no
+/// element came, went or moved.
+fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
+    let spelling = |value: &Value| {
+        let mut json = Vec::new();
+        Encoder::to_json(&mut json, 1, |out| Builtin::encode(value, out)).map(|()| json).ok()
+    };
+    let stayed = |at: usize| before.get(at).zip(after.get(at)).is_some_and(|(a, b)| equal(a, b));
+    let mut unclaimed: HashMap<_, Vec<usize>> = HashMap::new();
+    for at in (0..before.len()).rev().filter(|at| !stayed(*at)) {
+        unclaimed.entry(spelling(&before[at])).or_default().push(at);
+    }
+    let claim =
+        |(at, new)| if stayed(at) { Some(at) } else { unclaimed.get_mut(&spelling(new))?.pop() };
+    let origins: Vec<Option<usize>> = after.iter().enumerate().map(claim).collect();
+    let in_place = before.len() == after.len()
+        && origins.iter().enumerate().all(|(at, origin)| origin.is_none_or(|from| from == at));
+    if in_place { (0..after.len()).map(Some).collect() } else { origins }
+}
+
 fn merge(stored: Option<&Value>, before: Option<&Value>, after: &Value) -> Value {
     match (stored, before, after) {
         (Some(stored), Some(before), _) if equal(before, after) => stored.clone(),
@@ -192,27 +213,13 @@ fn merge(stored: Option<&Value>, before: Option<&Value>, after: &Value) -> Value
             Value::M(merge_maps(stored, before, after))
         }
         (Some(Value::L(stored)), Some(Value::L(before)), Value::L(after)) => {
-            // Elements are paired from both ends; in between only if none came or went.
-            let same = |(a, b): &(&Value, &Value)| equal(a, b);
-            let head = before.iter().zip(after).take_while(same).count();
-            let tail = before[head..]
-                .iter()
-                .rev()
-                .zip(after[head..].iter().rev())
-                .take_while(same)
-                .count();
-            let origin = |at: usize| match at {
-                _ if at < head || before.len() == after.len() => Some(at),
-                _ if at >= after.len() - tail => Some(at + before.len() - after.len()),
-                _ => None,
-            };
-            let element = |(at, new)| {
-                origin(at).map_or_else(
-                    || Value::clone(new),
+            let element = |(origin, new): (Option<usize>, &Value)| {
+                origin.map_or_else(
+                    || new.clone(),
                     |from| merge(stored.get(from), before.get(from), new),
                 )
             };
-            Value::L(after.iter().enumerate().map(element).collect())
+            Value::L(origins(before, after).into_iter().zip(after).map(element).collect())
         }
         _ => after.clone(),
     }

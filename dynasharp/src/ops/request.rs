@@ -108,6 +108,11 @@ impl Session {
         Ok(answer)
     }
 
+    /// `None` if the deadline comes first.
+    pub(crate) async fn in_time<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        crate::transport::within(self.deadline, future).await
+    }
+
     /// Waits, but not past the deadline, at which the next call fails unsent.
     pub(crate) async fn pause(&self, wait: Duration) {
         let wake = Instant::now() + wait;

@@ -9,12 +9,12 @@ use tokio::time::Instant;
 
 use super::request::{Session, Settings, opaque_debug, read_reply, settings_methods};
 use super::write::returning::Returns;
-use super::write::{Changes, Known, MAX_RACES, Planned, Write, lost_races, race_pause};
+use super::write::{Changes, Known, MAX_RACES, Planned, Verb, Write, lost_races, race_pause};
 use super::{Client, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Test;
 use crate::key::PrimaryKey;
-use crate::transport::{Effect, Operation, Refusal};
+use crate::transport::{Effect, FollowedDoubt, Operation, Refusal};
 use crate::value::{dynamic, json};
 
 const MAX_STEPS: usize = 100;
@@ -72,6 +72,7 @@ enum Sent {
 struct Request {
     body: Arc<Vec<u8>>,
     guards: Arc<Vec<Vec<Test>>>,
+    token: Arc<str>,
     first_sent: Instant,
 }
 
@@ -155,21 +156,18 @@ impl<T> Transaction<T> {
         self.changed()
     }
 
-    fn body(&self, plans: Vec<Planned>) -> Result<Request> {
+    /// `kept` is the token of an earlier request that must not commit beside this one.
+    fn body(&self, plans: Vec<Planned>, kept: Option<Arc<str>>) -> Result<Request> {
         let mut body =
             Vec::with_capacity(160 + plans.iter().map(|plan| plan.body.len() + 24).sum::<usize>());
         body.extend_from_slice(b"{\"ClientRequestToken\":");
-        match &self.token {
-            Some(token) if (1..=36).contains(&token.chars().count()) => {
-                json::write_string(&mut body, token)
-            }
-            Some(_) => return Err(Error::request("a transaction's token has 1 to 36 characters")),
-            // Not from a seeded generator, whose sequence a restored snapshot would repeat.
-            None => json::write_string(
-                &mut body,
-                &base64_simd::URL_SAFE.encode_to_string(<[u8; 18]>::generate()),
-            ),
+        // Not from a seeded generator, whose sequence a restored snapshot would repeat.
+        let random = || base64_simd::URL_SAFE.encode_to_string(<[u8; 18]>::generate()).into();
+        let token = kept.or_else(|| self.token.as_deref().map(Arc::from)).unwrap_or_else(random);
+        if !(1..=36).contains(&token.chars().count()) {
+            return Err(Error::request("a transaction's token has 1 to 36 characters"));
         }
+        json::write_string(&mut body, &token);
         body.extend_from_slice(b",\"TransactItems\":[");
         for plan in &plans {
             body.extend_from_slice(match plan.operation {
@@ -188,7 +186,7 @@ impl<T> Transaction<T> {
             check_size(&plans)?;
         }
         let guards = Arc::new(plans.into_iter().map(|plan| plan.guards).collect());
-        Ok(Request { body: Arc::new(body), guards, first_sent: Instant::now() })
+        Ok(Request { body: Arc::new(body), guards, token, first_sent: Instant::now() })
     }
 
     fn writes(&self) -> Result<&[Write]> {
@@ -209,7 +207,7 @@ impl<T> Transaction<T> {
             plan.map_err(|error| write.explain(error).in_step(step))
         };
         let request =
-            self.body(self.writes()?.iter().enumerate().map(plan).collect::<Result<_>>()?)?;
+            self.body(self.writes()?.iter().enumerate().map(plan).collect::<Result<_>>()?, None)?;
         Ok(self.settings.show(request.body.to_vec()))
     }
 
@@ -229,8 +227,48 @@ impl<T> Transaction<T> {
         self.steps.map(|(.., output)| output)
     }
 
+    /// A refusal that came from reading the item may be the work of an earlier run with the caller's
+    /// token. A transaction that cannot succeed asks the service.
+    async fn unless_token_is_spent(
+        &self,
+        refusal: Error,
+        write: &Write,
+        session: &Session,
+    ) -> Error {
+        use ErrorKind::{ConditionFailed, MissingParent, NotFound, OutOfRange, VersionConflict};
+        if self.token.is_none()
+            || !matches!(
+                refusal.kind(),
+                ConditionFailed | MissingParent | NotFound | OutOfRange | VersionConflict
+            )
+        {
+            return refusal;
+        }
+        let check = Write {
+            condition: Test::Always(false),
+            ..Write::new(&write.table, write.meta, write.key.clone(), Verb::Check { exists: true })
+        };
+        let ask = async {
+            let request = self
+                .body(check.plan(&Known::Nothing, Returns::Nothing)?.into_iter().collect(), None)?;
+            session
+                .call(
+                    &write.table,
+                    Operation::TransactWriteItems,
+                    request.body.to_vec(),
+                    Effect::Read,
+                )
+                .await
+        };
+        ask.await.err().filter(|answer| answer.kind() != ConditionFailed).unwrap_or(refusal)
+    }
+
     async fn commit(&self, writes: &[Write], session: &Session) -> Result<()> {
-        let mut sent = self.sent.lock().await;
+        let behind_a_clone =
+            || Error::new(ErrorKind::Timeout, "a clone is still being sent").into_unknown_outcome();
+        let mut sent = session.in_time(self.sent.lock()).await.ok_or_else(behind_a_clone)?;
+        // A request that may still arrive must find its token taken, or it could commit as well.
+        let mut straggler: Option<Arc<str>> = None;
         let mut known = vec![Known::Nothing; writes.len()];
         for races in 0..MAX_RACES {
             race_pause(session, races).await;
@@ -248,9 +286,18 @@ impl<T> Transaction<T> {
                     let mut plans = Vec::with_capacity(writes.len());
                     for (step, (write, known)) in writes.iter().zip(&mut known).enumerate() {
                         let plan = write.plan_with_read(known, Returns::Nothing, session).await;
-                        plans.push(plan.map_err(|error| write.explain(error).in_step(step))?);
+                        match plan {
+                            Ok(plan) => plans.push(plan),
+                            Err(refusal) => {
+                                let refusal = write.explain(refusal).in_step(step);
+                                return Err(Box::pin(
+                                    self.unless_token_is_spent(refusal, write, session),
+                                )
+                                .await);
+                            }
+                        }
                     }
-                    (self.body(plans)?, false)
+                    (self.body(plans, straggler.clone())?, false)
                 }
             };
             // Set first, so that it holds if this future is dropped in flight.
@@ -271,8 +318,15 @@ impl<T> Transaction<T> {
             };
             match error.kind() {
                 ErrorKind::OutcomeUnknown => return Err(error),
-                ErrorKind::ConditionFailed => *sent = Sent::Nothing,
-                _ if was_in_doubt => return Err(error.into_unknown_outcome()),
+                ErrorKind::ConditionFailed => {
+                    *sent = Sent::Nothing;
+                    if was_in_doubt || error.attachment::<FollowedDoubt>().is_some() {
+                        straggler = Some(request.token.clone());
+                    }
+                }
+                _ if was_in_doubt || straggler.is_some() => {
+                    return Err(error.into_unknown_outcome());
+                }
                 _ => {
                     *sent = Sent::Nothing;
                     return Err(error);

@@ -22,7 +22,7 @@ pub(crate) struct IndexLayout {
     pub(super) key: KeyLayout,
     /// The non-key attributes, or `None` for all.
     pub(super) projection: Option<BTreeSet<&'static str>>,
-    /// Whether it has a templated attribute, which old items lack.
+    /// Whether it has a templated or defaulted attribute, which old items lack.
     pub(super) has_derived_keys: bool,
 }
 
@@ -111,9 +111,11 @@ impl Schema {
             .flat_map(|entity| entity.indexes.iter().map(move |index| (entity, index)))
         {
             let projection = entity.projection(index).map(BTreeSet::from_iter);
-            let has_derived_keys = index
-                .keys()
-                .any(|key| entity.derived_keys().any(|derived| derived.name == key.name));
+            let mut derived = entity
+                .derived_keys()
+                .map(|key| key.name)
+                .chain(entity.defaulted_index_keys().map(|(field, _)| field.name));
+            let has_derived_keys = derived.any(|name| index.keys().any(|key| key.name == name));
             if let Some(known) = indexes.iter_mut().find(|known| known.name == index.name) {
                 known.projection = known.projection.take().zip(projection).map(|(a, b)| &a | &b);
                 known.has_derived_keys |= has_derived_keys;

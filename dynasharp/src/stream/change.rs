@@ -106,6 +106,7 @@ impl<T> ChangeKind<T> {
 pub(super) struct Record<'a> {
     pub(super) event: std::borrow::Cow<'a, str>,
     pub(super) by_ttl: bool,
+    pub(super) trusts_key_shape: bool,
     pub(super) keys: Option<Decoder<'a>>,
     pub(super) old: Option<Decoder<'a>>,
     pub(super) new: Option<Decoder<'a>>,
@@ -149,10 +150,16 @@ impl<'a> Record<'a> {
         };
         let (old, new) = (image(self.old)?, image(self.new)?);
         if old.is_none() && new.is_none() {
-            envelope.trust_key_shape();
-            entity = envelope
+            let member = envelope
                 .identify(T::MEMBERS, &mut { keys })?
-                .map(|member| T::MEMBERS[member].entity.name);
+                .map(|member| T::MEMBERS[member].entity);
+            if !self.trusts_key_shape && member.is_some_and(|member| member.discriminator.is_some())
+            {
+                return Err(Error::decode(
+                    "the record has no image to show the discriminator; use a view with both images, or accept that with `trust_key_shape()`",
+                ));
+            }
+            entity = member.map(|member| member.name);
         }
         let Some(entity) = entity else { return Ok(None) };
         let kind = match (&*self.event, old, new) {

@@ -20,6 +20,8 @@ pub struct Checkpoint {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Place {
     Oldest,
+    /// At the shard's very first record, whose trimming must not pass unseen.
+    At(SequenceNumber),
     /// At the shard's end as of this second, with no record seen yet to name the place by.
     Since(i64),
     After(SequenceNumber),

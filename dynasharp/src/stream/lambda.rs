@@ -16,6 +16,8 @@ use crate::value::json::Reader;
 pub struct StreamEvent {
     #[serde(rename = "Records")]
     records: Vec<Box<RawValue>>,
+    #[serde(skip)]
+    trusts_key_shape: bool,
 }
 
 opaque_debug!([] StreamEvent;);
@@ -47,12 +49,18 @@ impl BatchResponse {
 }
 
 impl StreamEvent {
+    /// Tells entities by their keys alone in records with no image to show the discriminator.
+    #[must_use]
+    pub fn trust_key_shape(self) -> Self {
+        Self { trusts_key_shape: true, ..self }
+    }
+
     /// The changes to items of `T`, in order. Records of other entities are left out. One that
     /// does not decode is an error with its [`sequence_number`](crate::Error::sequence_number).
     pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
-        self.records
-            .iter()
-            .filter_map(|record| parse(record.get()).and_then(Record::decode).transpose())
+        self.records.iter().filter_map(|record| {
+            parse(record.get(), self.trusts_key_shape).and_then(Record::decode).transpose()
+        })
     }
 
     /// Passes each change to `handle` in order, and stops at the first that fails or does not
@@ -84,8 +92,8 @@ impl StreamEvent {
     }
 }
 
-fn parse(text: &str) -> Result<Record<'_>> {
-    let mut record = Record::default();
+fn parse(text: &str, trusts_key_shape: bool) -> Result<Record<'_>> {
+    let mut record = Record { trusts_key_shape, ..Record::default() };
     let parsed = Reader::new(text).object(|member, json| match member {
         "eventName" => json.string().map(|name| record.event = name),
         "userIdentity" => json.object(|member, json| match member {
@@ -100,7 +108,9 @@ fn parse(text: &str) -> Result<Record<'_>> {
                 "OldImage" => &mut record.old,
                 "NewImage" => &mut record.new,
                 "SequenceNumber" => {
-                    return json.string().map(|number| record.sequence_number = number.into_owned());
+                    return json
+                        .string()
+                        .map(|number| record.sequence_number = number.into_owned());
                 }
                 "ApproximateCreationDateTime" => {
                     return json.float().map(|seconds| record.seconds = seconds);

@@ -28,6 +28,7 @@ impl Table {
         ReadChanges {
             table: self.clone(),
             from_now: false,
+            trusts_key_shape: false,
             checkpoint: None,
             client: None,
             output: PhantomData,
@@ -40,6 +41,7 @@ impl Table {
 pub struct ReadChanges<T> {
     table: Table,
     from_now: bool,
+    trusts_key_shape: bool,
     checkpoint: Option<Checkpoint>,
     client: Option<aws_sdk_dynamodbstreams::Client>,
     output: PhantomData<fn() -> T>,
@@ -67,6 +69,11 @@ impl<T: Readable> ReadChanges<T> {
     /// Goes on after a checkpoint.
     pub fn from_checkpoint(self, checkpoint: Checkpoint) -> Self {
         Self { from_now: false, checkpoint: Some(checkpoint), ..self }
+    }
+
+    /// Tells entities by their keys alone in records with no image to show the discriminator.
+    pub fn trust_key_shape(self) -> Self {
+        Self { trusts_key_shape: true, ..self }
     }
 
     /// Uses this Streams client. A dynasharp client made with `from_sdk` needs one.
@@ -122,7 +129,8 @@ impl<T: Readable> ReadChanges<T> {
             taken_at: now,
             shards: shards.places(),
         }));
-        let advance = |state: Option<(Shards, Table, Arc<Mutex<Checkpoint>>)>| async move {
+        let trusts_key_shape = self.trusts_key_shape;
+        let advance = move |state: Option<(Shards, Table, Arc<Mutex<Checkpoint>>)>| async move {
             let (mut shards, table, checkpoint) = state?;
             let change = loop {
                 let event = match shards.next().await {
@@ -139,7 +147,7 @@ impl<T: Readable> ReadChanges<T> {
                     Event::Gone(shard) => drop(checkpoint.shards.remove(&shard)),
                     Event::Record(shard, record) => {
                         checkpoint.shards.insert(shard, Place::After(sequence_number(&record)));
-                        if let Some(change) = decode(*record).transpose() {
+                        if let Some(change) = decode(*record, trusts_key_shape).transpose() {
                             break change;
                         }
                     }
@@ -177,7 +185,10 @@ impl<T> Stream for Changes<T> {
     }
 }
 
-fn decode<T: Readable>(record: streams::Record) -> Result<Option<Change<T>>> {
+fn decode<T: Readable>(
+    record: streams::Record,
+    trusts_key_shape: bool,
+) -> Result<Option<Change<T>>> {
     let sequence_number = sequence_number(&record).0;
     let body = record.dynamodb.unwrap_or_else(|| streams::StreamRecord::builder().build());
     let [keys, old, new] =
@@ -188,6 +199,7 @@ fn decode<T: Readable>(record: streams::Record) -> Result<Option<Change<T>>> {
         by_ttl: record.user_identity.is_some_and(|identity| {
             identity.principal_id().is_none_or(|principal| principal == TTL_PRINCIPAL)
         }),
+        trusts_key_shape,
         keys: keys.as_ref().map(Decoder::item),
         old: old.as_ref().map(Decoder::item),
         new: new.as_ref().map(Decoder::item),

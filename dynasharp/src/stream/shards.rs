@@ -1,6 +1,6 @@
 //! Follows a stream's shards: finds them, polls them, and keeps parents before children.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use aws_sdk_dynamodbstreams::types::{self as streams, ShardIteratorType, StreamStatus};
@@ -22,6 +22,7 @@ const CLOCK_MARGIN_SECONDS: i64 = 300;
 
 struct Shard {
     parent: Option<String>,
+    first: Option<SequenceNumber>,
     /// After what has been fetched, which may be ahead of what has been handed out.
     place: Place,
     iterator: Option<String>,
@@ -72,6 +73,7 @@ impl Shards {
         let now = Instant::now();
         let shard = |place: &Place| Shard {
             parent: None,
+            first: None,
             place: place.clone(),
             iterator: None,
             next_poll: now,
@@ -86,7 +88,7 @@ impl Shards {
             next_discovery: now,
             is_disabled: false,
         };
-        this.discover(since).await?;
+        this.discover(since, known.is_empty()).await?;
         // "Now" is fixed by asking for the iterators at once.
         let open: Vec<String> = this
             .shards
@@ -131,7 +133,7 @@ impl Shards {
         }
     }
 
-    async fn discover(&mut self, since: Option<i64>) -> Result<()> {
+    async fn discover(&mut self, since: Option<i64>, is_start: bool) -> Result<()> {
         let listed: BTreeMap<String, streams::Shard> = self
             .list()
             .await?
@@ -148,18 +150,34 @@ impl Shards {
             }
             self.events.push_back(Event::Gone(id));
         }
+        // The embedded engine gives its open shard an end, so a shard is skipped only if it has a child too.
+        let parents: BTreeSet<String> =
+            listed.values().filter_map(|shard| shard.parent_shard_id.clone()).collect();
         for (id, found) in listed {
-            let is_closed = found
+            let is_closed = parents.contains(&id)
+                && found
+                    .sequence_number_range()
+                    .is_some_and(|range| range.ending_sequence_number.is_some());
+            let first = found
                 .sequence_number_range()
-                .is_some_and(|range| range.ending_sequence_number.is_some());
+                .and_then(|range| range.starting_sequence_number.clone())
+                .map(SequenceNumber);
             let shard = self.shards.entry(id.clone()).or_insert_with(|| {
-                let place = since.map_or(Place::Oldest, |since| {
+                let beginning =
+                    first.clone().filter(|_| !is_start).map_or(Place::Oldest, Place::At);
+                let place = since.map_or(beginning, |since| {
                     if is_closed { Place::Finished } else { Place::Since(since) }
                 });
                 self.events.push_back(Event::Moved(id, place.clone()));
-                Shard { parent: None, place, iterator: None, next_poll: Instant::now() }
+                Shard {
+                    parent: None,
+                    first: None,
+                    place,
+                    iterator: None,
+                    next_poll: Instant::now(),
+                }
             });
-            shard.parent = found.parent_shard_id;
+            (shard.parent, shard.first) = (found.parent_shard_id, first);
         }
         self.next_discovery = Instant::now() + DISCOVERY_INTERVAL;
         Ok(())
@@ -191,6 +209,9 @@ impl Shards {
                 (Some(iterator), _) => Some(iterator),
                 (None, Place::After(number)) => {
                     self.iterator(id, ShardIteratorType::AfterSequenceNumber, Some(number)).await?
+                }
+                (None, Place::At(number)) => {
+                    self.iterator(id, ShardIteratorType::AtSequenceNumber, Some(number)).await?
                 }
                 // A fresh LATEST would jump over what came in between.
                 (None, _) => self.iterator(id, ShardIteratorType::TrimHorizon, None).await?,
@@ -234,12 +255,21 @@ impl Shards {
                 self.events.push_back(Event::Record(id.clone(), Box::new(record)));
             }
         }
-        if iterator.is_none() {
-            shard.place = Place::Finished;
-            self.events.push_back(Event::Moved(id, Place::Finished));
-            self.next_discovery = Instant::now();
-        }
         shard.iterator = iterator;
+        if shard.iterator.is_some() {
+            return;
+        }
+        // Once a parent has given records, none of its children's may be missing.
+        if std::mem::replace(&mut shard.place, Place::Finished) != Place::Oldest {
+            for (child_id, child) in self.shards.iter_mut().filter(|(_, child)| {
+                child.parent.as_ref() == Some(&id) && child.place == Place::Oldest
+            }) {
+                child.place = child.first.clone().map_or(Place::Oldest, Place::At);
+                self.events.push_back(Event::Moved(child_id.clone(), child.place.clone()));
+            }
+        }
+        self.events.push_back(Event::Moved(id, Place::Finished));
+        self.next_discovery = Instant::now();
     }
 
     /// The next event, or `None` once a disabled stream has been read to its end.
@@ -249,7 +279,7 @@ impl Shards {
                 return Ok(Some(event));
             }
             if self.next_discovery <= Instant::now() {
-                self.discover(None).await?;
+                self.discover(None, false).await?;
                 continue;
             }
             let mut due = self.readable();

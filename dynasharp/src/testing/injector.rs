@@ -174,6 +174,10 @@ impl HttpClient for Injector<SharedHttpClient> {
 impl HttpConnector for Injector<SharedHttpConnector> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let (sent, server) = (self.faults.decide(&request), self.server.clone());
-        HttpConnectorFuture::new(async move { sent.fault.inflict(&sent, request, server).await })
+        HttpConnectorFuture::new(async move {
+            // No real reply comes at once, so concurrent requests all leave before the first returns.
+            tokio::task::yield_now().await;
+            sent.fault.inflict(&sent, request, server).await
+        })
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use attempt::Operation;
 #[cfg(feature = "embedded")]
 pub use embedded::Engine;
 pub(crate) use refusal::{Refusal, sdk_error};
-pub(crate) use retry::{Answer, Call, Effect, backoff};
+pub(crate) use retry::{Answer, Call, Effect, FollowedDoubt, backoff, within};
 
 use crate::value::Moment;
 

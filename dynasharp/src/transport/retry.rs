@@ -48,6 +48,9 @@ pub(crate) struct Answer {
     pub(crate) followed_doubt: bool,
 }
 
+/// Marks a transaction's cancellation where an earlier attempt may still be on its way.
+pub(crate) struct FollowedDoubt;
+
 pub(super) struct Policy {
     max_attempts: u32,
     transient_backoff: Duration,
@@ -183,9 +186,11 @@ impl Transport {
             };
             in_doubt |= failure.may_have_applied && call.effect != Effect::Read;
             // Had an earlier attempt with this token committed, this one would have succeeded.
-            if call.effect == Effect::Tokened && failure.error.kind() == ErrorKind::ConditionFailed
+            if in_doubt
+                && call.effect == Effect::Tokened
+                && failure.error.kind() == ErrorKind::ConditionFailed
             {
-                in_doubt = false;
+                return Err(failure.error.with_attachment(FollowedDoubt));
             }
             let may_resend = !(in_doubt && call.effect == Effect::Unrepeatable);
             let permit = may_resend.then(|| self.policy.permit(&failure, attempts)).flatten();
@@ -306,7 +311,10 @@ impl Transport {
 }
 
 /// Sets no timer for a future that is ready at once.
-async fn within<T>(until: Option<Instant>, future: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn within<T>(
+    until: Option<Instant>,
+    future: impl Future<Output = T>,
+) -> Option<T> {
     let mut future = std::pin::pin!(future);
     match (std::future::poll_fn(|context| future.as_mut().poll(context).into()).await, until) {
         (std::task::Poll::Ready(output), _) => Some(output),

@@ -124,10 +124,7 @@ impl Signer {
             format!("POST\n{path}\n\ncontent-type:{CONTENT_TYPE}\nhost:{host}{port}\nx-amz-date:");
         let (token, signed_headers) = match credentials.session_token() {
             Some(token) => (
-                format!(
-                    "\nx-amz-security-token:{}",
-                    token.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
-                ),
+                format!("\nx-amz-security-token:{token}"),
                 "content-type;host;x-amz-date;x-amz-security-token;x-amz-target",
             ),
             None => (String::new(), "content-type;host;x-amz-date;x-amz-target"),

@@ -50,6 +50,11 @@ pub trait Codec<T>: 'static {
         Err(Error::value("the value is not text, a number, bytes or a time"))
     }
 
+    /// As the end of a range, which keeps the fraction that a stored epoch time drops.
+    fn to_bound(value: &T) -> Result<Scalar<'_>> {
+        Self::to_scalar(value)
+    }
+
     fn from_scalar(_: Scalar<'_>) -> Result<T> {
         Err(Scalar::unfit("the field's type"))
     }
@@ -114,6 +119,8 @@ pub struct Form {
     pub lossy: bool,
     /// A `u8`, lists of which are bytes.
     pub byte: bool,
+    /// For snapshots, the name of a type that reads only some values of its tag.
+    pub subset: Option<&'static str>,
     /// Why values would not come back as written.
     pub flaw: Option<&'static str>,
 }
@@ -127,11 +134,16 @@ impl Form {
         omissible: false,
         lossy: false,
         byte: false,
+        subset: None,
         flaw: None,
     };
 
     pub const fn new(tag: AttributeType, class: Class) -> Self {
         Self { tag: Some(tag), class, ..Self::ANY }
+    }
+
+    pub(crate) const fn only(self, subset: &'static str) -> Self {
+        Self { subset: Some(subset), ..self }
     }
 
     pub(crate) const fn or_flaw(mut self, flaw: Option<&'static str>) -> Self {
@@ -186,6 +198,10 @@ impl<T: DynamoValue> Codec<T> for Native {
 
     fn to_scalar(value: &T) -> Result<Scalar<'_>> {
         T::Codec::to_scalar(value)
+    }
+
+    fn to_bound(value: &T) -> Result<Scalar<'_>> {
+        T::Codec::to_bound(value)
     }
 
     fn from_scalar(scalar: Scalar<'_>) -> Result<T> {

@@ -66,6 +66,10 @@ impl<T: 'static, C: Codec<T>> Codec<Option<T>> for Each<C> {
         value.as_ref().map_or(Ok(Scalar::Absent), C::to_scalar)
     }
 
+    fn to_bound(value: &Option<T>) -> Result<Scalar<'_>> {
+        value.as_ref().map_or(Ok(Scalar::Absent), C::to_bound)
+    }
+
     fn from_scalar(scalar: Scalar<'_>) -> Result<Option<T>> {
         if scalar == Scalar::Absent { Ok(None) } else { C::from_scalar(scalar).map(Some) }
     }

@@ -94,6 +94,10 @@ impl<T: Newtype, C: Codec<T::Inner>> Codec<T> for AsNewtype<C> {
         C::to_scalar(value.inner())
     }
 
+    fn to_bound(value: &T) -> Result<Scalar<'_>> {
+        C::to_bound(value.inner())
+    }
+
     fn from_scalar(scalar: Scalar<'_>) -> Result<T> {
         C::from_scalar(scalar).map(T::new)
     }

@@ -14,7 +14,7 @@ mod with_uuid {
 
     impl Codec<Uuid> for Builtin {
         type Kind = kind::Ordinal;
-        const FORM: Form = Form::new(AttributeType::S, Class::Text);
+        const FORM: Form = Form::new(AttributeType::S, Class::Text).only("S uuid");
 
         fn encode(value: &Uuid, out: &mut Encoder) -> Result<()> {
             out.string(value.hyphenated().encode_lower(&mut Uuid::encode_buffer()));
@@ -52,7 +52,8 @@ mod with_rust_decimal {
         type Kind = kind::Numeric;
         // DynamoDB adds with 38 digits, and `Decimal` could read only 28 of them.
         const FORM: Form =
-            Form { math: Math::Checked, ..Form::new(AttributeType::N, Class::Decimal) };
+            Form { math: Math::Checked, ..Form::new(AttributeType::N, Class::Decimal) }
+                .only("N decimal");
 
         fn decode(input: &mut Decoder<'_>) -> Result<Decimal> {
             Self::from_scalar(Scalar::Decimal(Self::decode(input)?))

@@ -53,7 +53,7 @@ builtin!(char, bool, Number);
 
 impl Codec<char> for Builtin {
     type Kind = kind::Ordinal;
-    const FORM: Form = Form::new(Type::S, Class::Text);
+    const FORM: Form = Form::new(Type::S, Class::Text).only("S char");
 
     fn decode(input: &mut Decoder<'_>) -> Result<char> {
         Self::from_scalar(Scalar::Text(input.string()?))
@@ -184,7 +184,7 @@ macro_rules! floats {
         builtin!($float);
         impl Codec<$float> for Builtin {
             type Kind = kind::Numeric;
-            const FORM: Form = Form { math: Math::$math, ..Form::new(Type::N, Class::Float) };
+            const FORM: Form = Form { math: Math::$math, ..Form::new(Type::N, Class::Float) }.only(concat!("N ", stringify!($float)));
 
             fn encode(value: &$float, out: &mut Encoder) -> Result<()> {
                 // In this range the shortest text is plain decimal and surely fits.

@@ -129,7 +129,8 @@ builtin!(Duration);
 
 impl Codec<Duration> for Builtin {
     type Kind = kind::Numeric;
-    const FORM: Form = Form { math: Math::Checked, ..Form::new(Type::N, Class::Decimal) };
+    const FORM: Form =
+        Form { math: Math::Checked, ..Form::new(Type::N, Class::Decimal) }.only("N duration");
 
     fn decode(input: &mut Decoder<'_>) -> Result<Duration> {
         Self::from_scalar(Scalar::Decimal(Self::decode(input)?))

@@ -7,7 +7,9 @@ use super::select::Selection;
 use crate::entity::{EntityMeta, Envelope, IndexMeta, Loaded, SetMember, bits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Arg, Comparator, RawPath, Renderer, Test};
-use crate::key::{Format, Input, KeyAttribute, KeyValue, SortRange, SortTest, prefix_span};
+use crate::key::{
+    Format, Input, KeyAttribute, KeyValue, SortRange, SortTest, Template, prefix_span,
+};
 use crate::ops::Table;
 use crate::ops::get::projected_names;
 use crate::ops::request::Settings;
@@ -41,6 +43,8 @@ pub(super) struct Lane {
     pub(super) body: Option<Vec<u8>>,
     pub(super) key_test: Test,
     range: Option<SortRange>,
+    /// The sort templates of the entity's other access patterns on this index.
+    siblings: Vec<&'static Template>,
     /// A range that the key's coarse time format cannot decide.
     coarse: Option<(&'static Input, SortTest<Scalar<'static>>)>,
 }
@@ -249,6 +253,9 @@ impl Options {
             renderer.finish(&mut body)?;
             lane.body = Some(body);
         }
+        if is_query && lanes.len() > 1 {
+            drop_repeats(&mut lanes, partition.len())?;
+        }
         Ok(Lanes {
             table: self.table,
             settings,
@@ -264,6 +271,27 @@ impl Options {
             residual,
         })
     }
+}
+
+/// Two lanes in one partition could give an item twice.
+fn drop_repeats(lanes: &mut [Lane], partition_len: usize) -> Result<()> {
+    let mut seen = std::collections::HashMap::new();
+    for lane in lanes.iter_mut().filter(|lane| lane.body.is_some()) {
+        let (mut partition, mut renderer) = (Vec::new(), Renderer::new());
+        let tests = lane.key_test.clone().into_conjuncts();
+        renderer.conjunction(tests.iter().take(partition_len), &mut partition)?;
+        renderer.finish(&mut partition)?;
+        match seen.insert(partition, lane.identity()) {
+            Some(earlier) if earlier == lane.identity() => lane.body = None,
+            Some(_) => {
+                return Err(Error::request(
+                    "the query names one partition twice, with different sort conditions",
+                ));
+            }
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 fn key_attributes(
@@ -353,7 +381,17 @@ fn check_projected(
 
 impl Lane {
     fn new(key_test: Test) -> Self {
-        Self { body: None, key_test, range: None, coarse: None }
+        Self { body: None, key_test, range: None, siblings: Vec::new(), coarse: None }
+    }
+
+    /// Bytes that are equal for lanes that give the same items.
+    pub(super) fn identity(&self) -> Vec<u8> {
+        let tests = format!(
+            "{:?}{:?}",
+            self.range.as_ref().map(SortRange::identity),
+            self.coarse.as_ref().map(|(_, test)| test)
+        );
+        [self.body.as_deref().unwrap_or_default(), tests.as_bytes()].concat()
     }
 
     /// `others` are the entities that are read, if not just `entity`.
@@ -402,6 +440,18 @@ impl Lane {
                 lane.coarse = slot.zip(test).map(|(slot, test)| (slot.input, test.clone()));
                 let test = span(sort[0].name, text(range.low.clone()), text(range.high.clone()));
                 lane.range = Some(range);
+                let is_sibling = |other: &&&IndexMeta| {
+                    others.is_none()
+                        && selection
+                            .index
+                            .is_some_and(|own| own.name == other.name && own.method != other.method)
+                };
+                lane.siblings = entity
+                    .indexes
+                    .iter()
+                    .filter(is_sibling)
+                    .filter_map(|other| other.sort.first()?.template())
+                    .collect();
                 test
             }
             (None, _) if fixed.len() + usize::from(test.is_some()) > sort.len() => {
@@ -462,7 +512,9 @@ impl Lanes {
         member: &EntityMeta,
     ) -> Result<bool> {
         if let Some(range) = &lane.range
-            && !envelope.text(self.position_names[0])?.is_some_and(|key| range.contains(&key))
+            && !envelope
+                .text(self.position_names[0])?
+                .is_some_and(|key| range.contains(&key) && !range.yields_to(&lane.siblings, &key))
         {
             return Ok(false);
         }

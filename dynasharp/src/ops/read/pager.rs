@@ -100,7 +100,7 @@ impl Lanes {
         let (mut rest, mut renderer) = (Vec::new(), Renderer::new());
         renderer.conjunction(std::iter::once(&self.residual), &mut rest)?;
         renderer.finish(&mut rest)?;
-        let bodies = self.lanes.iter().map(|lane| lane.body.as_deref().unwrap_or(b"-"));
+        let bodies = self.lanes.iter().map(super::lanes::Lane::identity);
         let hash = bodies.fold(Sha256::new_with_prefix(rest), Digest::chain_update).finalize();
         Ok(std::array::from_fn(|at| hash[at]))
     }

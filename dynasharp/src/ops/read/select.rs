@@ -100,7 +100,7 @@ macro_rules! ranges {
             F: Sorts<C::Kind>,
         {
             self.condition.edit(|selection| {
-                $(let $value = Self::scalar($value)?;)*
+                $(let $value = C::to_bound(&$value.into_value())?.into_owned();)*
                 let (low, high): (Bound<_>, Bound<_>) = ($low, $high);
                 selection.test = Some(SortTest::Within(low, high));
                 Ok(())

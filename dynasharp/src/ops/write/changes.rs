@@ -9,6 +9,8 @@ use crate::value::{Attributes, Number, Value, dynamic};
 
 type Clauses = Vec<(RawPath, Clause)>;
 
+const MAX_GUARDED_ACTIONS: usize = 32;
+
 #[derive(Clone, Default)]
 pub(crate) struct Changes {
     pub(crate) actions: Vec<Action>,
@@ -185,16 +187,19 @@ impl Changes {
             let is_settled = feeds == 0
                 || new_value.is_some()
                 || (matches!(action.change, Change::Fill(_)) && feeds & vouched != 0);
-            match action
-                .on_server()
-                .filter(|(_, guard)| is_settled && stored.is_none_or(|item| guard.holds(item)))
-            {
+            // One guard on the whole attribute fits in a condition where one for each path would not.
+            let is_crowded = self.actions.len() > MAX_GUARDED_ACTIONS
+                && action.path.depth() > 1
+                && !action.needs_only_its_parent();
+            match action.on_server().filter(|(_, guard)| {
+                is_settled && !is_crowded && stored.is_none_or(|item| guard.holds(item))
+            }) {
                 Some((clause, guard)) => {
                     if let Some((source, value)) = bits(feeds).next().zip(new_value) {
                         loaded.load(meta, source, value)?;
                     }
                     clauses.push((action.path.clone(), clause));
-                    guards.extend(Some(guard).filter(|guard| guard.constant() != Some(true)));
+                    guard.add_to(guards);
                 }
                 None => local.push(name),
             }
@@ -316,6 +321,14 @@ pub(crate) fn repair_index_keys(meta: &EntityMeta, item: &Attributes) -> Result<
         };
         if !dynamic::equal_or_absent(value.as_ref(), item.get(key.name)) {
             clauses.push(set(RawPath::named(key.name), value));
+        }
+    }
+    for (field, default) in meta.defaulted_index_keys() {
+        let stored = item.get(field.name);
+        if stored.is_none_or(Value::is_null) {
+            check_attribute(meta, field.name, &default)?;
+            guard = guard.and(Test::unchanged(field.name, stored));
+            clauses.push(set(RawPath::named(field.name), Some(default)));
         }
     }
     Ok((clauses, guard))

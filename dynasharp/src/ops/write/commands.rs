@@ -161,7 +161,7 @@ macro_rules! send_methods {
         /// # Errors
         ///
         /// After [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown) the write may have been
-        /// applied. After [`Decode`](crate::ErrorKind::Decode) of a returned item it has. After
+        /// applied. After [`DecodeAfterWrite`](crate::ErrorKind::DecodeAfterWrite) it has. After
         /// any other error it has not.
         pub async fn send(self) -> Result<R::Output> {
             self.write.as_ref().map_err(Clone::clone)?.send::<E, R>(&self.settings.start()).await

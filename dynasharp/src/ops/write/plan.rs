@@ -106,11 +106,16 @@ impl Write {
 
     /// Whether a resend leaves the item as one send does, or fails a version check.
     pub(crate) fn is_repeatable(&self) -> bool {
-        let Verb::Update(changes) = &self.verb else { return true };
-        self.accepts_doubling
-            || self.expected_version.is_some()
-            || (self.meta.version.is_none()
-                && changes.actions.iter().all(|action| action.is_repeatable()))
+        let by_itself = match &self.verb {
+            Verb::Update(changes) => {
+                self.meta.version.is_none()
+                    && changes.actions.iter().all(|action| action.is_repeatable())
+            }
+            // Its guards would pass again if another writer had put the old values back.
+            Verb::Patch(_) => false,
+            _ => true,
+        };
+        by_itself || self.accepts_doubling || self.expected_version.is_some()
     }
 
     fn version_test(&self) -> Test {
@@ -170,10 +175,12 @@ impl Write {
                     return Ok(None);
                 };
                 worked_out = clauses;
-                // DynamoDB creates no item for an update that only takes away.
-                if worked_out
-                    .iter()
-                    .all(|(_, clause)| matches!(clause, Clause::Remove | Clause::Delete(_)))
+                // DynamoDB creates no item for an update that only takes away. And the embedded engine
+                // returns a bare key as the old item of an update that created one.
+                if returns == Returns::Old
+                    || worked_out
+                        .iter()
+                        .all(|(_, clause)| matches!(clause, Clause::Remove | Clause::Delete(_)))
                 {
                     presence = Some(true);
                 }

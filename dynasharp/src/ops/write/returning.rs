@@ -76,7 +76,10 @@ impl Outcome {
             _ => return Ok(None),
         };
         entity.map(Some).map_err(|error| {
-            error.causing(ErrorKind::Decode, "the write was applied, but its item cannot be read")
+            error.causing(
+                ErrorKind::DecodeAfterWrite,
+                "the write was applied, but its item cannot be read",
+            )
         })
     }
 }

@@ -58,6 +58,9 @@ impl Write {
             (Step::Field(field), Change::SetIfAbsent(_)) if field.key_only => {
                 "a `key_only` field is never absent; use `set`"
             }
+            (_, Change::Remove | Change::Delete(_)) if matches!(path.last(), Step::Field(field) if !field.form.omissible) => {
+                "that could remove a required field; make it an `Option`"
+            }
             _ => {
                 let action = Action::new(path, change);
                 self.changes()?.actions.extend((!action.is_empty()).then_some(action));

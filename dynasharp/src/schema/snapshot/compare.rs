@@ -12,7 +12,20 @@ pub(super) fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<String> {
             })
         };
         match new.entities.get(name).or_else(renamed) {
-            Some(after) => entity(name, before, after, &mut changes),
+            Some(after) => {
+                entity(name, before, after, &mut changes);
+                // A plan sees only the table, which has such an index already.
+                let is_joined = |index: &&String| {
+                    !before.indexes.contains_key(*index)
+                        && old.entities.values().any(|other| other.indexes.contains_key(*index))
+                };
+                let advise = |index| {
+                    format!(
+                        "`{name}` joined the existing index `{index}`, and its stored items lack the keys: run a backfill"
+                    )
+                };
+                changes.extend(after.indexes.keys().filter(is_joined).map(advise));
+            }
             None => changes.push(format!(
                 "`{name}` is gone, and nothing would read its items: keep it, or delete them first"
             )),
@@ -112,8 +125,13 @@ fn fields(path: &str, before: &Fields, after: &Fields, changes: &mut Vec<String>
 }
 
 fn form(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
-    let is_wider =
-        matches!((&*old.kind, &*new.kind), ("enum", "open enum") | ("N integer" | "N float", "N"));
+    let is_wider = matches!(
+        (&*old.kind, &*new.kind),
+        ("enum", "open enum")
+            | ("N f32", "N f64")
+            | ("N integer" | "N f32" | "N f64" | "N decimal", "N")
+            | ("S uuid" | "S char", "S")
+    );
     let bounds = |form: &Form| {
         form.range
             .as_ref()

@@ -92,11 +92,11 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
             let kind = match leaf.class {
                 Class::Integer { .. } => "N integer",
                 Class::Epoch { per_second } => &format!("N epoch/{per_second}"),
-                Class::Float => "N float",
+
                 Class::Time(TimeStyle::Utc) => "S time",
                 Class::Time(TimeStyle::Local) => "S local time",
                 Class::Time(TimeStyle::Date) => "S date",
-                _ => leaf.tag.map_or("any", |tag| tag.as_str()),
+                _ => leaf.subset.unwrap_or(leaf.tag.map_or("any", |tag| tag.as_str())),
             };
             let range = if let Math::Bounded { min, max } = leaf.math {
                 Some((min.to_string(), max.to_string()))

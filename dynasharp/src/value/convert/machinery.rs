@@ -62,6 +62,10 @@ impl<T, C: Converter<T>> Codec<T> for With<C> {
         Native::to_scalar(&Self::store(value)?).map(Scalar::into_owned)
     }
 
+    fn to_bound(value: &T) -> Result<Scalar<'_>> {
+        Native::to_bound(&Self::store(value)?).map(Scalar::into_owned)
+    }
+
     fn from_scalar(scalar: Scalar<'_>) -> Result<T> {
         Self::load(Native::from_scalar(scalar)?)
     }
@@ -115,6 +119,15 @@ impl<T: DynamoValue> Codec<T> for Ttl {
             Scalar::Time(moment, _) => Scalar::integer(moment.seconds.into()),
             other => other,
         })
+    }
+
+    fn to_bound(value: &T) -> Result<Scalar<'_>> {
+        match Native::to_scalar(value)? {
+            Scalar::Time(moment, _) => {
+                Native::to_bound(&SinceEpoch::<1>(moment)).map(Scalar::into_owned)
+            }
+            other => Ok(other),
+        }
     }
 
     fn from_scalar(scalar: Scalar<'_>) -> Result<T> {

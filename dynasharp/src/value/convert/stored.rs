@@ -88,6 +88,12 @@ impl<const PER_SECOND: u32> Codec<SinceEpoch<PER_SECOND>> for Builtin {
         Ok(Scalar::integer(value.0.ticks(PER_SECOND)))
     }
 
+    fn to_bound(value: &SinceEpoch<PER_SECOND>) -> Result<Scalar<'_>> {
+        let nanos = value.0.ticks(1_000_000_000);
+        Number::new(nanos < 0, nanos.unsigned_abs(), i64::from(PER_SECOND.ilog10()) - 9)
+            .map(Scalar::Decimal)
+    }
+
     fn from_scalar(scalar: Scalar<'_>) -> Result<SinceEpoch<PER_SECOND>> {
         // Writers that use floats leave a fraction, at times finer than a nanosecond.
         let number = scalar.to_number()?;
