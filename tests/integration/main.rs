@@ -1,1 +1,29 @@
+//! The one integration binary. Every test goes through the public API.
+//!
+//! Tests that need a server use the embedded engine, or `DYNASHARP_TEST_ENDPOINT` if that is set.
 
+mod support;
+
+mod batches;
+mod chaos;
+mod compile_errors;
+mod conditions;
+mod evolution;
+mod exports;
+mod golden;
+mod hygiene;
+mod interop;
+mod keys;
+mod legacy;
+mod privacy;
+mod queries;
+mod retries;
+mod senders;
+mod streams;
+mod tables;
+mod transactions;
+mod updates;
+mod values;
+mod wire;
+mod write_model;
+mod writes;

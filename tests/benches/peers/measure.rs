@@ -1,0 +1,106 @@
+//! Times the contestants of one case in turns, so that all meet the same machine.
+
+use std::time::{Duration, Instant};
+
+const ROUNDS: usize = 9;
+const ROUND: Duration = Duration::from_millis(8);
+
+/// Makes so many calls.
+pub type Runner<'a> = Box<dyn FnMut(u32) + 'a>;
+
+pub struct Bench {
+    filter: String,
+    pub runtime: tokio::runtime::Runtime,
+}
+
+fn time(runner: &mut Runner<'_>, calls: u32) -> Duration {
+    let started = Instant::now();
+    runner(calls);
+    started.elapsed()
+}
+
+pub fn allocations(work: impl FnOnce()) -> u64 {
+    allocation_counter::measure(work).count_total
+}
+
+impl Bench {
+    pub fn new(filter: String) -> Self {
+        Self {
+            filter,
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+        }
+    }
+
+    pub fn wants(&self, name: &str) -> bool {
+        name.contains(&self.filter)
+    }
+
+    pub fn heading(&self) {
+        println!(
+            "Median µs a call. `ratio` is the fastest peer over dynasharp; `allocs` leaves out the canned client's."
+        );
+        println!(
+            "| case | new | from_sdk | serde_dynamo | by hand | modyne | ratio | from_sdk ratio | allocs | of the result | peer's allocs |"
+        );
+        println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
+    }
+
+    pub fn calls<'a, T>(&'a self, call: impl AsyncFn() -> T + 'a) -> Option<Runner<'a>> {
+        Some(Box::new(move |calls| {
+            self.runtime.block_on(async {
+                for _ in 0..calls {
+                    std::hint::black_box(call().await);
+                }
+            });
+        }))
+    }
+
+    /// The runners are in the order of the heading's columns. `canned` and `result` are allocations.
+    pub fn report(
+        &self,
+        name: &str,
+        mut runners: [Option<Runner<'_>>; 5],
+        canned: u64,
+        result: u64,
+    ) {
+        let calls = runners.each_mut().map(|runner| {
+            let runner = runner.as_mut()?;
+            runner(3);
+            Some((ROUND.div_duration_f64(time(runner, 3) / 3) as u32).max(2))
+        });
+        if std::env::var_os("PROFILE").is_some() {
+            let (runner, calls) = runners[0].as_mut().zip(calls[0]).unwrap();
+            return runner(calls * 250);
+        }
+        let mut samples: [Vec<f64>; 5] = Default::default();
+        for _ in 0..ROUNDS {
+            for ((runner, calls), samples) in runners.iter_mut().zip(calls).zip(&mut samples) {
+                samples.extend(runner.as_mut().zip(calls).map(|(runner, calls)| {
+                    time(runner, calls).as_secs_f64() * 1e6 / f64::from(calls)
+                }));
+            }
+        }
+        let medians = samples.map(|mut samples| {
+            samples.sort_by(f64::total_cmp);
+            samples.get(ROUNDS / 2).copied()
+        });
+        let (fastest, peer) = (2..5)
+            .filter_map(|at| Some((at, medians[at]?)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .unwrap();
+        let [own_allocations, peer_allocations] =
+            [0, fastest].map(|at| allocations(|| runners[at].as_mut().unwrap()(4)) / 4 - canned);
+        let cell = |value: Option<f64>| {
+            value.map_or(String::new(), |value| {
+                format!("{value:.*}", if value < 10.0 { 2 } else { 1 })
+            })
+        };
+        let ratios = [medians[0], medians[1]]
+            .map(|own| own.map_or(String::new(), |own| format!("{:.1}", peer / own)));
+        println!(
+            "| {name} | {} | {} | {own_allocations} | {result} | {peer_allocations} |",
+            medians.map(cell).join(" | "),
+            ratios.join(" | ")
+        );
+    }
+}

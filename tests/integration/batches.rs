@@ -1,0 +1,153 @@
+//! Batches of any size: `Ok` means all.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use dynasharp::prelude::*;
+use dynasharp::testing::Fault;
+use futures_util::stream::{self, StreamExt, TryStreamExt};
+
+use crate::support::shop::{Customer, Order, Product, Shop, customer, order, product};
+use crate::support::{Sender, TestTable, embedded_only, fails, scripted};
+
+fn products(count: u32) -> impl Iterator<Item = Product> + Clone {
+    (0..count).map(|n| product(&n.to_string(), n))
+}
+
+fn skus(keys: &[dynasharp::Attributes]) -> BTreeSet<u32> {
+    keys.iter().map(|key| Product::parse_key(key).unwrap().sku.parse().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn ten_thousand_items_pass_with_work_left_unprocessed() {
+    embedded_only!("the fault rewrites signed requests, and moto is slow at this size");
+    let (shop, mut rng) = (TestTable::of::<Product>().await, fastrand::Rng::with_seed(4));
+    let mut leave = |most| {
+        (0..150)
+            .map(|n| if n % 2 == 0 { Fault::Unprocessed(rng.usize(1..=most)) } else { Fault::Pass })
+            .collect::<Vec<_>>()
+    };
+    shop.faults.script_for("BatchWriteItem", leave(25));
+    shop.faults.script_for("BatchGetItem", leave(100).into_iter().take(100));
+    shop.batch_write().put_stream(stream::iter(products(10_000))).send().await.unwrap();
+    let keys = stream::iter(products(10_000)).map(|product| product.primary_key());
+    let found: Vec<_> = shop.batch_get_stream(keys).stream().try_collect().await.unwrap();
+    assert!(found.into_iter().eq(products(10_000).map(Some)));
+    assert_eq!(shop.faults.unused(), 0);
+}
+
+#[tokio::test]
+async fn gets_come_in_order_with_repeats_and_several_entities() {
+    let shop = TestTable::of::<Shop>().await;
+    shop.batch_write().send().await.unwrap();
+    assert_eq!(shop.batch_get(products(0).map(|p| p.primary_key())).send().await.unwrap(), []);
+    assert!(shop.faults.operations().is_empty());
+
+    shop.batch_write()
+        .put_all([customer("a")])
+        .put_all(products(2))
+        .ignore_version()
+        .put_all([&order("a", 1)])
+        .send()
+        .await
+        .unwrap();
+    let keys = [
+        Shop::key(Product::key("1")),
+        Shop::key(Customer::key("b")),
+        Shop::key(Order::key("a", 1)),
+        Shop::key(Product::key("1")),
+    ];
+    let one = || Some(Shop::Product(product("1", 1).into()));
+    assert_eq!(
+        shop.batch_get(keys).consistent().send().await.unwrap(),
+        [one(), None, Some(Shop::Order(Order { version: 1, ..order("a", 1) })), one()]
+    );
+}
+
+#[tokio::test]
+async fn the_last_write_of_a_key_wins_even_when_an_earlier_request_is_slow() {
+    let shop = TestTable::of::<Product>().await;
+    shop.faults.script([Fault::Delay(Duration::from_millis(300))]);
+    let batch = shop
+        .batch_write()
+        .put_all([product("0", 7)])
+        .put_all(products(60))
+        .put_all([product("1", 99)]);
+    batch.delete_all([Product::key("2"), Product::key("59")]).send().await.unwrap();
+    let stock =
+        shop.batch_get(["0", "1", "2", "59"].map(Product::key)).consistent().send().await.unwrap();
+    assert_eq!(
+        stock.into_iter().map(|found| found.map(|product| product.stock)).collect::<Vec<_>>(),
+        [Some(0), Some(99), None, None]
+    );
+}
+
+#[tokio::test]
+async fn requests_are_split_by_bytes_too() {
+    let (shop, faults) = scripted(Sender::Direct);
+    faults.script([Fault::reply("{}"), Fault::reply("{}")]);
+    // Each control character takes six bytes of JSON.
+    let large = |n: u32| Customer { name: "\u{1}".repeat(300_000), ..customer(&n.to_string()) };
+    shop.batch_write().put_all((0..12).map(large)).send().await.unwrap();
+    let sizes: Vec<_> = faults.take_requests().iter().map(|request| request.body.len()).collect();
+    assert!(sizes.len() == 2 && sizes.iter().all(|size| *size <= 16 << 20), "{sizes:?}");
+}
+
+#[tokio::test]
+async fn a_failure_lists_what_was_not_written_and_what_is_unknown() {
+    embedded_only!("the fault rewrites signed requests");
+    let shop = TestTable::of::<Product>().await;
+    shop.faults.script([Fault::Unprocessed(8)]);
+    shop.batch_write().put_all(products(60)).send().await.unwrap();
+    assert_eq!(shop.stored().await.len(), 60);
+
+    let shop = TestTable::of::<Product>().await;
+    shop.faults.script([Fault::Pass, Fault::Unprocessed(8), Fault::error("AccessDeniedException")]);
+    let error = fails(
+        shop.batch_write().concurrency(1).put_all(products(90)).send().await,
+        ErrorKind::AccessDenied,
+        &[],
+    );
+    let left = error.unwritten().unwrap();
+    assert_eq!((skus(&left.not_written), left.unknown.len()), ((42..90).collect(), 0));
+    assert_eq!(skus(&shop.stored().await), (0..42).collect());
+
+    shop.faults.script([Fault::DropAfter, Fault::error("AccessDeniedException")]);
+    let error = fails(
+        shop.batch_write().concurrency(1).put_all(products(30)).send().await,
+        ErrorKind::OutcomeUnknown,
+        &[],
+    );
+    let left = error.unwritten().unwrap();
+    assert_eq!(
+        (skus(&left.unknown), skus(&left.not_written)),
+        ((0..25).collect(), (25..30).collect())
+    );
+
+    let unstorable =
+        Product { labels: [(String::new(), String::new())].into(), ..product("100", 0) };
+    let error = fails(
+        shop.batch_write().put_all([product("101", 0), unstorable]).send().await,
+        ErrorKind::InvalidValue,
+        &["`labels`"],
+    );
+    assert_eq!(skus(&error.unwritten().unwrap().not_written), [100, 101].into());
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_endless_unprocessed_work_nor_an_idle_stream_hangs() {
+    let (shop, faults) = scripted(Sender::Direct);
+    faults.script(vec![Fault::Unprocessed(25); 10]);
+    let error =
+        fails(shop.batch_write().put_all(products(3)).send().await, ErrorKind::Throttled, &[]);
+    assert_eq!(error.unwritten().unwrap().not_written.len(), 3);
+
+    let idle = stream::iter(products(2)).chain(stream::pending());
+    let error = fails(
+        shop.batch_write().put_stream(idle).timeout(Duration::from_secs(5)).send().await,
+        ErrorKind::Timeout,
+        &[],
+    );
+    let left = error.unwritten().unwrap();
+    assert_eq!((left.not_written.len(), left.stream_unread), (2, true));
+}
