@@ -319,7 +319,7 @@ impl Field {
             quote_spanned!(span=> .default(#default, || #own.stored_default(), #is_custom))
         });
         quote_spanned! {span=>
-            const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::new::<#codec>(#stored, #needs_no_escape) #aliases #key_only #default;
+            const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::<#ty>::new::<#codec>(#stored, #needs_no_escape) #aliases #key_only #default;
         }
     }
 }

@@ -16,10 +16,21 @@ pub struct Entry {
     pub value: Option<TokenStream>,
 }
 
+/// `macro_rules!` wraps a `$meta` fragment in an invisible group.
+fn ungrouped(tokens: TokenStream) -> Vec<TokenTree> {
+    let open = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+            ungrouped(group.stream())
+        }
+        token => vec![token],
+    };
+    tokens.into_iter().flat_map(open).collect()
+}
+
 /// Splits at each `separator` that is outside angle brackets.
 fn split(tokens: TokenStream, separator: char) -> Vec<TokenStream> {
     let (mut parts, mut depth, mut after_dash) = (vec![TokenStream::new()], 0_u32, false);
-    for token in tokens {
+    for token in ungrouped(tokens) {
         let punct = if let TokenTree::Punct(punct) = &token {
             Some((punct.as_char(), punct.spacing()))
         } else {

@@ -125,11 +125,11 @@ impl<'a> Record<'a> {
             let (Field { member, ty, .. }, codec, slot) =
                 (field, self.owner.path_to(&field.constant), slot(field));
             let value = match (field.storage, &field.default) {
-                (Storage::Attribute, _) => quote!(#codec.finish(#slot, &__start)?),
+                (Storage::Attribute, _) => quote!(#codec.finish(#slot, __input, &__entries)?),
                 (Storage::KeyOnly, _) => quote!(__envelope.key_field(#meta, &#codec)?),
-                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut { __start })?),
+                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut __input.before(&__entries))?),
                 (Storage::Extra, _) => {
-                    quote!(<#ty as __d::Extra>::gather(__start, &|__name| #models.models(__name))?)
+                    quote!(<#ty as __d::Extra>::gather(__input.before(&__entries), &|__name| #models.models(__name))?)
                 }
                 (Storage::Skipped, default) => default
                     .iter()
@@ -139,7 +139,7 @@ impl<'a> Record<'a> {
             quote!(#member: #value)
         });
         quote!({
-            let __start = *__input;
+
             #(let mut #slots = __d::None;)*
             let mut __entries = __input.entries()?;
             while let __d::Some(__name) = __input.next_entry(&mut __entries)? {

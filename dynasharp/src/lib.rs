@@ -2,7 +2,7 @@
 //!
 //! Derive [`DynamoEntity`](derive@DynamoEntity) on a struct to declare its keys, indexes and TTL.
 //! A [`Table`] then creates itself from its entities, and reads and writes them with typed
-//! commands. The [`guide`] is the manual.
+//! commands. The manual is in the repository's `docs` directory.
 //!
 //! ```
 //! use dynasharp::prelude::*;

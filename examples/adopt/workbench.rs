@@ -43,11 +43,11 @@ pub fn read(path: &str) -> Result<Model, Box<dyn Error>> {
         .table_data
         .iter()
         .chain(table.table_facets.iter().flat_map(|facet| &facet.table_data));
-    let parse = |(position, json): (usize, &Box<RawValue>)| {
+    let parse = |(position, json): (usize, &RawValue)| {
         Item::from_json(json.get()).map_err(|error| format!("item {}: {error}", position + 1))
     };
     Ok(Model {
-        items: items.enumerate().map(parse).collect::<Result<_, _>>()?,
+        items: items.map(Box::as_ref).enumerate().map(parse).collect::<Result<_, _>>()?,
         table_name: table.table_name,
     })
 }

@@ -32,7 +32,7 @@ mod shadowed {
         pub(super) struct core;
     }
     pub(super) use ::dynasharp as renamed;
-    #[expect(unused_imports, clippy::wildcard_imports, reason = "they exist to shadow")]
+    #[expect(unused_imports, reason = "they exist to shadow")]
     use names::*;
 
     type Maybe<T> = ::std::option::Option<T>;

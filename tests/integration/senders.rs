@@ -252,12 +252,8 @@ async fn expired_credentials_are_replaced_once_for_all_who_met_them() {
         gets(&table, &faults, 1).await;
         faults.script(vec![Fault::ExpiredCredentials; 10]);
         let requests = gets(&table, &faults, 10).await;
-        assert!(
-            requests[10..]
-                .iter()
-                .all(|request| request.headers["x-amz-security-token"] == "token-2"),
-            "{sender:?}"
-        );
+        let tokens = requests[10..].iter().map(|request| &request.headers["x-amz-security-token"]);
+        assert_eq!(tokens.collect::<Vec<_>>(), ["token-2"; 10], "{sender:?}");
         assert_eq!((requests.len(), source.loads.load(Ordering::Relaxed)), (20, 2));
     }
 }

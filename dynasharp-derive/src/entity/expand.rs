@@ -43,7 +43,9 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
     let read = record.read(&quote!(Self), Some(&meta));
     let version = entity.version.map_or_else(|| quote!(()), |input| entity.typed(input).ty);
 
+    let is_broken = !errors.is_empty();
     let scope = entity.options.scope(&quote! {
+        const __IS_BROKEN: __d::bool = #is_broken;
         #constants
         #metadata
         #key_impls

@@ -266,6 +266,7 @@ impl<'a> Writer<'a> {
                 version: #version,
                 created_at: #created_at,
                 updated_at: #updated_at,
+                is_broken: __IS_BROKEN,
             };
         });
     }

@@ -19,7 +19,7 @@ pub struct Envelope<'a> {
     start: Option<Decoder<'a>>,
     /// Text attributes noted in passing: the table's keys, the discriminator and one more.
     names: [&'static str; 4],
-    texts: [Option<Cow<'a, str>>; 4],
+    texts: [Option<&'a str>; 4],
     ttl: Option<(&'static str, Expiry)>,
     expired: bool,
     /// Whether an item may lack its discriminator, as in a keys-only index or stream.
@@ -42,7 +42,7 @@ impl<'a> Envelope<'a> {
                 discriminator.map_or("", |(name, _)| name),
                 "",
             ],
-            texts: [None, None, None, None],
+            texts: [None; 4],
             ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
             expired: false,
             trusts_key_shape: false,
@@ -63,13 +63,11 @@ impl<'a> Envelope<'a> {
     /// Consumes an attribute that is none of the fields.
     #[inline]
     pub fn other(&mut self, name: &str, input: &mut Decoder<'a>) -> Result<()> {
-        match self.names.iter().position(|noted| same_name(noted, name)) {
-            Some(slot) if input.peek()? == AttributeType::S => {
-                self.texts[slot] = Some(input.string()?);
-                Ok(())
-            }
-            _ => input.skip(),
+        let Some(text) = input.borrowed_string() else { return input.skip() };
+        if let Some(slot) = self.names.iter().position(|noted| same_name(noted, name)) {
+            self.texts[slot] = Some(text);
         }
+        Ok(())
     }
 
     /// Looks at the TTL attribute without consuming it.
@@ -86,12 +84,20 @@ impl<'a> Envelope<'a> {
     }
 
     /// An attribute of the current item, if it is there and is text.
-    #[inline]
-    pub(crate) fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>> {
-        let slot = self.names.iter().position(|noted| same_name(noted, name));
-        if let Some(text) = slot.and_then(|slot| self.texts[slot].as_deref()) {
-            return Ok(Some(Cow::Borrowed(text)));
+    #[inline(always)]
+    pub(crate) fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>> {
+        let slot = self
+            .names
+            .iter()
+            .position(|noted| std::ptr::eq(*noted, name) || same_name(noted, name));
+        match slot.and_then(|slot| self.texts[slot]) {
+            Some(text) => Ok(Some(Cow::Borrowed(text))),
+            None => self.find_text(name),
         }
+    }
+
+    #[inline(never)]
+    fn find_text(&self, name: &str) -> Result<Option<Cow<'a, str>>> {
         Ok(self.find(name)?.and_then(|mut value| value.string().ok()))
     }
 
@@ -162,9 +168,10 @@ impl<'a> Envelope<'a> {
         Ok(())
     }
 
+    #[inline]
     fn begin(&mut self, start: Decoder<'a>) {
         self.start = Some(start);
-        self.texts = [None, None, None, None];
+        self.texts = [None; 4];
         self.expired = false;
     }
 

@@ -160,6 +160,7 @@ impl Readable for Item {
 }
 
 const UNTYPED: EntityMeta = EntityMeta {
+    is_broken: false,
     name: "Item",
     record: &RecordMeta { id: "", fields: &[], flattened: &[], has_extra: true },
     sources: &[],

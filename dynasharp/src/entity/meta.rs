@@ -22,6 +22,8 @@ pub struct EntityMeta {
     pub version: Option<&'static Input>,
     pub created_at: Option<&'static Input>,
     pub updated_at: Option<&'static Input>,
+    /// The derive has reported a mistake, and made up what it lacked.
+    pub is_broken: bool,
 }
 
 /// A field that keys, stamps or the version read.

@@ -221,7 +221,7 @@ impl RawPath {
 
 /// What `add` takes on a field of this kind: a number for a number, and members for a set.
 #[diagnostic::on_unimplemented(
-    message = "`add` cannot add `{A}` to this field",
+    message = "`add` cannot add this value to this field",
     label = "`add` takes a number for a number that feeds no key, and members for a set",
     note = "use `append` on a list, and `set` or `modify` on other fields"
 )]

@@ -170,8 +170,14 @@ impl Test {
         if neutral { Self::All(tests) } else { Self::Any(tests) }
     }
 
+    #[inline(always)]
     pub(crate) fn and(self, other: Self) -> Self {
-        self.join(other, true)
+        // Most guards are empty, and a test is large to move.
+        match (&self, &other) {
+            (_, Self::Always(true)) => self,
+            (Self::Always(true), _) => other,
+            _ => self.join(other, true),
+        }
     }
 
     pub(crate) fn or(self, other: Self) -> Self {

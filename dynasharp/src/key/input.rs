@@ -36,8 +36,13 @@ pub struct Input {
 }
 
 impl Input {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<'a>(&self, fields: &'a dyn Fields) -> Result<Scalar<'a>> {
-        (self.get)(fields).map_err(|error| error.in_field(self.name))
+        // Changed in place: moving a value that was just written stalls the processor.
+        let mut value = (self.get)(fields);
+        if let Err(error) = &mut value {
+            *error = error.clone().in_field(self.name);
+        }
+        value
     }
 }

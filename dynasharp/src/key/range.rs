@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{Bound, RangeBounds};
 
+use super::template::{after, before};
 use super::{Format, Segment, Slot, Template};
 use crate::error::Result;
 use crate::value::{Class, Scalar};
@@ -100,7 +101,7 @@ impl SortRange {
     }
 
     pub(crate) fn contains(&self, key: &str) -> bool {
-        let Some(tail) = key.strip_prefix(&self.prefix) else {
+        let Some(tail) = after(key, &self.prefix) else {
             return false;
         };
         match &self.rest {
@@ -110,11 +111,8 @@ impl SortRange {
                 tail.bytes().next().is_none_or(|next| next == self.template.delimiter)
             }
             Rest::Field(segment, test) => {
-                let field = self
-                    .template
-                    .split(tail)
-                    .next()
-                    .and_then(|part| part.strip_suffix(segment.suffix));
+                let field =
+                    self.template.split(tail).next().and_then(|part| before(part, segment.suffix));
                 field.is_some_and(|field| match test {
                     SortTest::BeginsWith(start) => field.starts_with(start),
                     SortTest::Within(low, high) => RangeBounds::<str>::contains(

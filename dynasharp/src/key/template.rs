@@ -41,7 +41,7 @@ impl Slot {
 impl Segment {
     /// The value's text within a stored segment.
     pub(super) fn content<'a>(&self, stored: &'a str) -> Option<&'a str> {
-        let content = stored.strip_prefix(self.prefix)?.strip_suffix(self.suffix)?;
+        let content = before(after(stored, self.prefix)?, self.suffix)?;
         (self.slot.is_some() || content.is_empty()).then_some(content)
     }
 
@@ -59,6 +59,16 @@ impl Segment {
             }
         }
     }
+}
+
+/// `strip_prefix`, less its `memcmp` on an empty literal's dangling pointer, which can take 50 ns.
+pub(super) fn after<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    if prefix.is_empty() { Some(text) } else { text.strip_prefix(prefix) }
+}
+
+/// `strip_suffix`, likewise.
+pub(super) fn before<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
+    if suffix.is_empty() { Some(text) } else { text.strip_suffix(suffix) }
 }
 
 /// Whether the shorter text starts, or ends, the longer one.
@@ -103,6 +113,15 @@ impl Template {
         }
     }
 
+    #[inline(always)]
+    fn has_reserved(&self, text: &[u8]) -> bool {
+        let ([low, _], _) = self.reserved();
+        let is_reserved = |found, byte: &u8| found | (byte.wrapping_sub(low) < 2);
+        let (words, tail) = text.as_chunks::<8>();
+        words.iter().any(|word| word.iter().fold(false, is_reserved))
+            || tail.iter().fold(false, is_reserved)
+    }
+
     /// Appends a value as a range's bound, and tells how it compares with what was written.
     pub(super) fn write_bound(
         &self,
@@ -113,9 +132,11 @@ impl Template {
         let start = out.len();
         let order = slot.format.write(slot.input.form.class, value, out);
         let order = order.map_err(|error| error.in_field(slot.input.name))?;
-        let ([low, high], escape) = self.reserved();
-        let has_reserved = out.as_bytes()[start..].iter().any(|&byte| byte == low || byte == high);
-        if has_reserved && slot.format != Format::Raw && !self.is_bare() {
+        if self.has_reserved(&out.as_bytes()[start..])
+            && slot.format != Format::Raw
+            && !self.is_bare()
+        {
+            let ([low, high], escape) = self.reserved();
             for character in out.split_off(start).chars() {
                 match u8::try_from(character) {
                     Ok(byte) if byte == low => out.extend([escape, '1']),
@@ -161,7 +182,16 @@ impl Template {
                 out.push_str(segment.prefix);
             }
             if let Some(slot) = &segment.slot {
-                self.write_slot(slot, &value_of(slot.input)?, out)?;
+                match &value_of(slot.input) {
+                    Ok(Scalar::Text(text))
+                        if slot.format == Format::Default
+                            && !self.has_reserved(text.as_bytes()) =>
+                    {
+                        out.push_str(text)
+                    }
+                    Ok(value) => self.write_slot(slot, value, out)?,
+                    Err(error) => return Err(error.clone()),
+                }
             }
             if !segment.suffix.is_empty() {
                 out.push_str(segment.suffix);

@@ -36,6 +36,9 @@ pub struct Unchecked;
 pub trait Batchable<V> {}
 #[diagnostic::do_not_recommend]
 impl Batchable<()> for Checked {}
+// With one impl the compiler would infer `V` from it, and report a mismatch in place of our text.
+#[diagnostic::do_not_recommend]
+impl Batchable<std::convert::Infallible> for Checked {}
 #[diagnostic::do_not_recommend]
 impl<V: Version> Batchable<V> for Unchecked {}
 
@@ -282,8 +285,14 @@ struct Run<F> {
 
 struct Done {
     hashes: Vec<u64>,
-    /// The error, the entries that are left, and whether they may have been written.
-    failure: Option<(Error, Vec<(u64, Entry)>, bool)>,
+    failure: Option<Failure>,
+}
+
+struct Failure {
+    error: Error,
+    left: Vec<(u64, Entry)>,
+    /// Whether those may have been written.
+    in_doubt: bool,
 }
 
 impl<F: Future<Output = Done>> Run<F> {
@@ -307,7 +316,7 @@ impl<F: Future<Output = Done>> Run<F> {
         for hash in hashes {
             self.busy.remove(&hash);
         }
-        if let Some((error, left, in_doubt)) = failure {
+        if let Some(Failure { error, left, in_doubt }) = failure {
             let list = if in_doubt {
                 &mut self.unwritten.unknown
             } else {
@@ -332,7 +341,7 @@ async fn write_chunk(table: &Table, session: &Session, mut entries: Vec<(u64, En
     let result = write_all(table, session, &mut entries, &mut in_doubt).await;
     let failure = result.err().map(|error| {
         in_doubt |= error.kind() == ErrorKind::OutcomeUnknown;
-        (error, entries, in_doubt)
+        Failure { error, left: entries, in_doubt }
     });
     Done { hashes, failure }
 }

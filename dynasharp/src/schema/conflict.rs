@@ -33,6 +33,11 @@ macro_rules! first_of {
 #[track_caller]
 pub const fn check_set_member(members: &[SetMember], position: usize) {
     let (members, _) = members.split_at(position + 1);
+    each!(member in members => {
+        if member.entity.is_broken {
+            return;
+        }
+    });
     each!(earlier in members.split_at(position).0 => {
         if earlier.entity.is(members[position].entity) {
             Message::of(&["the set reads `", earlier.entity.name, "` twice, and an item can be only one variant"]).fail();

@@ -101,24 +101,57 @@ impl<T> ChangeKind<T> {
     }
 }
 
-/// A record's parts, still undecoded.
-#[derive(Default)]
-pub(super) struct Record<'a> {
+/// One side of a change: the item and its entity's name, or `None` for another entity's.
+pub(super) struct Image<T>(Result<Option<(T, &'static str)>>);
+
+impl<T: Readable> Image<T> {
+    /// Consumes the item, unless it is malformed.
+    pub(super) fn read(input: &mut Decoder<'_>) -> Self {
+        let mut entity = "";
+        let found = Envelope::new(T::MEMBERS, None).read(input, |_, meta| {
+            entity = meta.name;
+            Ok(true)
+        });
+        Self(found.and_then(|found| match found {
+            Found::Item(item) => item.map(|item| Some((item, entity))),
+            Found::Skipped => Ok(None),
+        }))
+    }
+
+    pub(super) fn failed(&self) -> bool {
+        self.0.is_err()
+    }
+}
+
+/// A record's parts.
+pub(super) struct Record<'a, T> {
     pub(super) event: std::borrow::Cow<'a, str>,
     pub(super) by_ttl: bool,
     pub(super) trusts_key_shape: bool,
     pub(super) keys: Option<Decoder<'a>>,
-    pub(super) old: Option<Decoder<'a>>,
-    pub(super) new: Option<Decoder<'a>>,
+    pub(super) old: Option<Image<T>>,
+    pub(super) new: Option<Image<T>>,
     pub(super) sequence_number: String,
     pub(super) seconds: f64,
 }
 
 pub(super) const TTL_PRINCIPAL: &str = "dynamodb.amazonaws.com";
 
-impl<'a> Record<'a> {
+impl<T: Readable> Record<'_, T> {
+    pub(super) fn empty(trusts_key_shape: bool) -> Self {
+        Self {
+            event: "".into(),
+            by_ttl: false,
+            trusts_key_shape,
+            keys: None,
+            old: None,
+            new: None,
+            sequence_number: String::new(),
+            seconds: 0.0,
+        }
+    }
     /// `None` for a record of another entity.
-    pub(super) fn decode<T: Readable>(mut self) -> Result<Option<Change<T>>> {
+    pub(super) fn decode(mut self) -> Result<Option<Change<T>>> {
         let sequence_number = SequenceNumber(std::mem::take(&mut self.sequence_number));
         match self.parts() {
             Ok(parts) => Ok(parts.map(|(kind, entity, key)| {
@@ -133,24 +166,19 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn parts<T: Readable>(&self) -> Result<Option<(ChangeKind<T>, &'static str, Attributes)>> {
+    fn parts(&mut self) -> Result<Option<(ChangeKind<T>, &'static str, Attributes)>> {
         let keys = self.keys.ok_or_else(|| Error::decode("the record has no keys"))?;
-        let (mut envelope, mut entity) = (Envelope::new(T::MEMBERS, None), None);
+        let mut entity = None;
         // `Some(None)` is an image of another entity.
-        let mut image = |input: Option<Decoder<'a>>| -> Result<Option<Option<T>>> {
-            let Some(mut input) = input else { return Ok(None) };
-            let note_entity = |_: &Envelope<'_>, meta: &crate::entity::EntityMeta| {
-                entity = Some(meta.name);
-                Ok(true)
-            };
-            match envelope.read(&mut input, note_entity)? {
-                Found::Item(item) => item.map(|item| Some(Some(item))),
-                Found::Skipped => Ok(Some(None)),
-            }
+        let mut item = |image: Option<Image<T>>| -> Result<Option<Option<T>>> {
+            let Some(Image(image)) = image else { return Ok(None) };
+            let (item, name) = image?.unzip();
+            entity = name.or(entity);
+            Ok(Some(item))
         };
-        let (old, new) = (image(self.old)?, image(self.new)?);
+        let (old, new) = (item(self.old.take())?, item(self.new.take())?);
         if old.is_none() && new.is_none() {
-            let member = envelope
+            let member = Envelope::new(T::MEMBERS, None)
                 .identify(T::MEMBERS, &mut { keys })?
                 .map(|member| T::MEMBERS[member].entity);
             if !self.trusts_key_shape && member.is_some_and(|member| member.discriminator.is_some())

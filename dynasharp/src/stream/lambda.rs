@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::change::{Record, TTL_PRINCIPAL};
+use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::{Change, SequenceNumber};
 use crate::entity::Readable;
 use crate::error::{ErrorKind, Result};
@@ -92,8 +92,8 @@ impl StreamEvent {
     }
 }
 
-fn parse(text: &str, trusts_key_shape: bool) -> Result<Record<'_>> {
-    let mut record = Record { trusts_key_shape, ..Record::default() };
+fn parse<T: Readable>(text: &str, trusts_key_shape: bool) -> Result<Record<'_, T>> {
+    let mut record = Record::empty(trusts_key_shape);
     let parsed = Reader::new(text).object(|member, json| match member {
         "eventName" => json.string().map(|name| record.event = name),
         "userIdentity" => json.object(|member, json| match member {
@@ -103,8 +103,17 @@ fn parse(text: &str, trusts_key_shape: bool) -> Result<Record<'_>> {
             _ => json.skip(),
         }),
         "dynamodb" => json.object(|member, json| {
+            // Some writers of events give an empty object for an image that is not there.
+            let mut ahead = *json;
+            if ahead.eat(b"{") && ahead.peek() == b'}' {
+                return json.skip();
+            }
+            let mut input = Decoder::json_item(*json);
             let image = match member {
-                "Keys" => &mut record.keys,
+                "Keys" => {
+                    record.keys = Some(input);
+                    return json.skip();
+                }
                 "OldImage" => &mut record.old,
                 "NewImage" => &mut record.new,
                 "SequenceNumber" => {
@@ -117,13 +126,10 @@ fn parse(text: &str, trusts_key_shape: bool) -> Result<Record<'_>> {
                 }
                 _ => return json.skip(),
             };
-            // Some writers of events give an empty object for an image that is not there.
-            let (start, mut is_empty) = (*json, true);
-            json.object(|_, json| {
-                is_empty = false;
-                Decoder::skip_json(json)
-            })?;
-            *image = (!is_empty).then(|| Decoder::json_item(start));
+            if image.insert(Image::read(&mut input)).failed() {
+                return json.skip();
+            }
+            *json = input.position();
             Ok(())
         }),
         _ => json.skip(),

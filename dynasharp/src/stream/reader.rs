@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use aws_sdk_dynamodbstreams::types::{self as streams, AttributeValue as Streamed};
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
-use super::change::{Record, TTL_PRINCIPAL};
+use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::checkpoint::Place;
 use super::shards::{Event, Shards, sequence_number, trimmed};
 use super::{Change, Checkpoint};
@@ -201,8 +201,8 @@ fn decode<T: Readable>(
         }),
         trusts_key_shape,
         keys: keys.as_ref().map(Decoder::item),
-        old: old.as_ref().map(Decoder::item),
-        new: new.as_ref().map(Decoder::item),
+        old: old.map(|item| Image::read(&mut Decoder::item(&item))),
+        new: new.map(|item| Image::read(&mut Decoder::item(&item))),
         seconds: body.approximate_creation_date_time.map_or(0.0, |time| time.as_secs_f64()),
         sequence_number,
     }

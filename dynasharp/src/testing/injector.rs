@@ -176,7 +176,7 @@ impl HttpConnector for Injector<SharedHttpConnector> {
         let (sent, server) = (self.faults.decide(&request), self.server.clone());
         HttpConnectorFuture::new(async move {
             // No real reply comes at once, so concurrent requests all leave before the first returns.
-            tokio::task::yield_now().await;
+            drop(tokio::spawn(std::future::ready(())).await);
             sent.fault.inflict(&sent, request, server).await
         })
     }

@@ -18,6 +18,8 @@ macro_rules! operations {
         }
 
         impl Operation {
+            pub(super) const COUNT: usize = [$(Self::$operation),*].len();
+
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Self::$operation => stringify!($operation),)*

@@ -9,13 +9,13 @@ use aws_smithy_runtime_api::http::Headers;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
 
-use super::attempt::{Lost, MAX_REPLY, Operation, Reply};
+use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply};
 use super::route::{Route, arn};
-use super::sign::Stamp;
+use super::sign::{Presigned, Stamp};
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::value::Moment;
 
@@ -66,36 +66,63 @@ impl Direct {
     }
 }
 
+/// A request that lacks only its body and signature.
+pub(super) struct Prepared {
+    second: i64,
+    request: HttpRequest,
+    signature: Presigned,
+}
+
+impl Prepared {
+    fn complete(&self, body: Bytes) -> Result<HttpRequest, BoxError> {
+        let mut authorization =
+            HeaderValue::from_maybe_shared(Bytes::from(self.signature.sign(&body)))?;
+        authorization.set_sensitive(true);
+        let mut request = self.request.try_clone().ok_or("the request cannot be copied")?;
+        request.headers_mut().insert(AUTHORIZATION, authorization);
+        *request.body_mut() = SdkBody::from(body);
+        Ok(request)
+    }
+}
+
 impl Route {
+    #[cold]
+    fn prepare(&self, operation: Operation, now: Moment) -> Result<Prepared, BoxError> {
+        let stamp = Stamp::new(now)?;
+        let mut request = http::Request::post(self.uri.clone()).body(SdkBody::empty())?;
+        request.headers_mut().extend(self.headers.iter().cloned().chain([
+            (http::header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE)),
+            (TARGET, HeaderValue::from_static(operation.target())),
+            (DATE, HeaderValue::from_bytes(&stamp.0)?),
+            (AUTHORIZATION, HeaderValue::from_static("")),
+        ]));
+        let signature = self.signer.prepare(stamp, operation.target());
+        Ok(Prepared { second: now.seconds, request: request.try_into()?, signature })
+    }
+
     fn request(
         &self,
         operation: Operation,
         body: Bytes,
         now: Moment,
     ) -> Result<HttpRequest, BoxError> {
-        let stamp = Stamp::new(now)?;
-        let signature = self.signer.sign(stamp, operation.target(), &body);
-        let mut authorization = HeaderValue::from_maybe_shared(Bytes::from(signature))?;
-        authorization.set_sensitive(true);
-        let mut headers = HeaderMap::with_capacity(self.headers.len() + 3);
-        for (name, value) in &self.headers {
-            headers.insert(name, value.clone());
-        }
-        headers.insert(TARGET, HeaderValue::from_static(operation.target()));
-        headers.insert(DATE, HeaderValue::from_bytes(&stamp.0)?);
-        headers.insert(AUTHORIZATION, authorization);
+        let slot = &self.prepared[operation as usize];
+        let mut request = match slot.load().as_deref() {
+            Some(prepared) if prepared.second == now.seconds => prepared.complete(body)?,
+            _ => {
+                let prepared = Arc::new(self.prepare(operation, now)?);
+                slot.store(Some(prepared.clone()));
+                prepared.complete(body)?
+            }
+        };
         // Lambda detects a function that triggers itself by this header, new for each invocation.
         if self.in_lambda
             && let Some(id) =
-                std::env::var("_X_AMZN_TRACE_ID").ok().and_then(|id| id.try_into().ok())
+                std::env::var("_X_AMZN_TRACE_ID").ok().and_then(|id| HeaderValue::try_from(id).ok())
         {
-            headers.insert(TRACE, id);
+            request.headers_mut().try_insert(TRACE, id)?;
         }
-        let mut request = http::Request::new(SdkBody::from(body));
-        *request.method_mut() = http::Method::POST;
-        *request.uri_mut() = self.uri.clone();
-        *request.headers_mut() = headers;
-        Ok(request.try_into()?)
+        Ok(request)
     }
 
     pub(super) async fn send(

@@ -1,5 +1,6 @@
 //! The retry policy. It never resends a write that twice would differ from once.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -157,7 +158,7 @@ impl Transport {
             dynasharp.attempts = Empty,
             error.type = Empty,
         );
-        let result = self.send_with_retries(&call, &span).instrument(span.clone()).await;
+        let result = pin!(self.send_with_retries(&call, &span)).instrument(span.clone()).await;
         result.map_err(|error| {
             span.record(
                 "error.type",
@@ -251,7 +252,7 @@ impl Transport {
             }
         };
         let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
-        let reply = within(until, route.send(call.operation, body, signing_time)).await;
+        let reply = within(until, pin!(route.send(call.operation, body, signing_time))).await;
         self.judge(reply.ok_or_else(|| timed_out(true))??, skew, span).inspect_err(|failure| {
             if failure.cause == Some(Cause::ExpiredCredentials) {
                 direct.forget(&route);
@@ -264,7 +265,8 @@ impl Transport {
         if !span.is_disabled() {
             span.record("aws.request_id", reply.request_id());
         }
-        let checksum = reply.headers.get("x-amz-crc32");
+        let checksum = reply.headers.iter_bytes().find(|(name, _)| *name == "x-amz-crc32");
+        let checksum = checksum.map(|(_, sum)| str::from_utf8(sum).unwrap_or_default());
         let text = reply.body.trim_ascii();
         let damage = if checksum.is_some_and(|sum| sum.parse() != Ok(crc32fast::hash(&reply.body)))
         {
@@ -315,7 +317,7 @@ pub(crate) async fn within<T>(
     until: Option<Instant>,
     future: impl Future<Output = T>,
 ) -> Option<T> {
-    let mut future = std::pin::pin!(future);
+    let mut future = pin!(future);
     match (std::future::poll_fn(|context| future.as_mut().poll(context).into()).await, until) {
         (std::task::Poll::Ready(output), _) => Some(output),
         (_, Some(until)) => tokio::time::timeout_at(until, future).await.ok(),

@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arc_swap::ArcSwapOption;
 use aws_credential_types::Credentials;
 use aws_runtime::auth::sigv4::{SCHEME_ID, SigV4Signer};
 use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
@@ -21,7 +22,8 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::runtime_components::GetIdentityResolver;
 use http::{HeaderName, HeaderValue};
 
-use super::attempt::{CONTENT_TYPE, not_json};
+use super::attempt::{CONTENT_TYPE, Operation, not_json};
+use super::direct::Prepared;
 use super::sdk_error;
 use super::sign::{Signer, Stamp};
 use crate::error::{BoxError, Error, ErrorKind, Result};
@@ -37,6 +39,8 @@ pub(super) struct Route {
     pub(super) uri: http::Uri,
     pub(super) headers: Vec<(HeaderName, HeaderValue)>,
     pub(super) signer: Signer,
+    /// For each operation, its request of the last second in which it was sent.
+    pub(super) prepared: [ArcSwapOption<Prepared>; Operation::COUNT],
     pub(super) connector: SharedHttpConnector,
     pub(super) in_lambda: bool,
     identity: Identity,
@@ -168,12 +172,11 @@ impl Probe {
         let uri: http::Uri =
             request.uri().parse().map_err(|_| unusable("the endpoint is not a URL"))?;
 
-        let copied =
-            ["content-type", "user-agent", "x-amz-security-token"].into_iter().filter_map(|name| {
-                let mut value = HeaderValue::from_str(request.headers().get(name)?).ok()?;
-                value.set_sensitive(name == "x-amz-security-token");
-                Some((HeaderName::from_static(name), value))
-            });
+        let copied = ["user-agent", "x-amz-security-token"].into_iter().filter_map(|name| {
+            let mut value = HeaderValue::from_str(request.headers().get(name)?).ok()?;
+            value.set_sensitive(name == "x-amz-security-token");
+            Some((HeaderName::from_static(name), value))
+        });
         let timeouts = config.load::<TimeoutConfig>();
         let mut settings = HttpConnectorSettings::builder();
         settings.set_connect_timeout(timeouts.and_then(TimeoutConfig::connect_timeout));
@@ -188,6 +191,7 @@ impl Probe {
             valid: now - LIFETIME_SECONDS..(now + LIFETIME_SECONDS).min(expiry - LIFETIME_SECONDS),
             headers: copied.collect(),
             signer: Signer::new(credentials, region, service, &uri, Stamp::new(self.now)?),
+            prepared: Default::default(),
             connector: http.http_connector(&settings.build(), components),
             in_lambda: std::env::var_os("AWS_LAMBDA_FUNCTION_NAME").is_some(),
             components: components.clone(),

@@ -141,8 +141,8 @@ impl Signer {
         }
     }
 
-    /// The `authorization` header.
-    pub(super) fn sign(&self, now: Stamp, target: &str, body: &[u8]) -> Vec<u8> {
+    /// Hashes all that one operation's requests have in common within a second.
+    pub(super) fn prepare(&self, now: Stamp, target: &str) -> Presigned {
         let day = match self.today.stamp.day() == now.day() {
             true => Cow::Borrowed(&self.today),
             false => Cow::Owned(DayKey::new(
@@ -158,12 +158,28 @@ impl Signer {
         request.update(&self.middle);
         request.update(target);
         request.update(&self.closing);
-        request.update(hex(Sha256::digest(body)));
+
         let mut signature = day.key.clone();
         signature.update(b"AWS4-HMAC-SHA256\n");
         signature.update(&now.0);
         signature.update(day.scope_line.as_bytes());
+        Presigned { request, signature, header: day.header.clone() }
+    }
+}
+
+/// A signature that lacks only the body.
+pub(super) struct Presigned {
+    request: Sha256,
+    signature: Hmac<Sha256>,
+    header: String,
+}
+
+impl Presigned {
+    /// The `authorization` header.
+    pub(super) fn sign(&self, body: &[u8]) -> Vec<u8> {
+        let (mut request, mut signature) = (self.request.clone(), self.signature.clone());
+        request.update(hex(Sha256::digest(body)));
         signature.update(&hex(request.finalize()));
-        [day.header.as_bytes(), &hex(signature.finalize().into_bytes())].concat()
+        [self.header.as_bytes(), &hex(signature.finalize().into_bytes())].concat()
     }
 }

@@ -173,7 +173,6 @@ pub struct Native;
 /// The codec of the leaf types that this crate supports.
 pub struct Builtin;
 
-#[diagnostic::do_not_recommend]
 impl<T: DynamoValue> Codec<T> for Native {
     type Kind = <T::Codec as Codec<T>>::Kind;
     const FORM: Form = T::Codec::FORM;

@@ -80,28 +80,21 @@ impl<T: 'static, C: Codec<T>> Codec<Option<T>> for Each<C> {
 }
 
 #[inline]
-fn decode_each<T, C: Codec<T>, Out>(
-    input: &mut Decoder<'_>,
-    expected: Type,
-    start: impl Fn(usize) -> Out,
-    mut add: impl FnMut(&mut Out, T),
-) -> Result<Out> {
+fn decode_each<T, C: Codec<T>>(input: &mut Decoder<'_>, expected: Type) -> Result<Vec<T>> {
     if input.null()? {
-        return Ok(start(0));
+        return Ok(Vec::new());
     }
     let mut elements = input.elements(expected)?;
-    let mut out = start(elements.len_hint());
-    let mut index = 0;
+    let mut out = Vec::with_capacity(elements.len_hint());
     while input.next_element(&mut elements)? {
-        add(&mut out, C::decode(input).map_err(|error| error.in_element(index))?);
-        index += 1;
+        out.push(C::decode(input).map_err(|error| error.in_element(out.len()))?);
     }
     Ok(out)
 }
 
 #[inline]
 pub(super) fn decode_list<T, C: Codec<T>>(input: &mut Decoder<'_>) -> Result<Vec<T>> {
-    decode_each::<T, C, _>(input, Type::L, Vec::with_capacity, Vec::push)
+    decode_each::<T, C>(input, Type::L)
 }
 
 /// `bytes` as a `Vec<T>`, where `T` is `u8`.
@@ -261,9 +254,8 @@ macro_rules! sets {
 
             fn decode(input: &mut Decoder<'_>) -> Result<$set> {
                 let tag = <Self as Codec<$set>>::FORM.tag.unwrap_or(Type::Ss);
-                decode_each::<T, C, $set>(input, tag, |_| Default::default(), |set, member| {
-                    set.insert(member);
-                })
+                // Sets are built faster in bulk.
+                decode_each::<T, C>(input, tag).map(<$set>::from_iter)
             }
 
             fn missing() -> Option<$set> {

@@ -102,8 +102,8 @@ enum Node<'a> {
 
 /// Progress through a map.
 pub enum Entries<'a> {
-    Json { first: bool, wrapped: bool },
-    Tree(hash_map::Iter<'a, String, Value>),
+    Json { start: usize, first: bool, wrapped: bool },
+    Tree(&'a Attributes, hash_map::Iter<'a, String, Value>),
 }
 
 /// Progress through a list or set.
@@ -116,6 +116,7 @@ impl Elements<'_> {
     pub(crate) fn len_hint(&self) -> usize {
         match self {
             Self::Tree { parent: Value::L(list), .. } => list.len(),
+            Self::Tree { parent: Value::Ss(set) | Value::Ns(set), .. } => set.len(),
             _ => 0,
         }
     }
@@ -136,12 +137,6 @@ impl<'a> Decoder<'a> {
 
     pub(crate) fn value(value: &'a Value) -> Self {
         Self { json: Reader::default(), node: Node::Value(value), depth: 1 }
-    }
-
-    /// Moves past the attribute value at `json`.
-    pub(crate) fn skip_json(json: &mut Reader<'a>) -> Result<()> {
-        let mut input = Self::json_value(*json);
-        input.skip().map(|()| *json = input.json)
     }
 
     /// Where the JSON continues.
@@ -209,7 +204,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Consumes the value if it is NULL.
-    #[inline]
+    #[inline(always)]
     pub fn null(&mut self) -> Result<bool> {
         if let Node::Json = self.node {
             let mut ahead = self.json;
@@ -217,6 +212,10 @@ impl<'a> Decoder<'a> {
                 return Ok(false);
             }
         }
+        self.null_slowly()
+    }
+
+    fn null_slowly(&mut self) -> Result<bool> {
         let null = self.peek()? == Type::Null;
         if null {
             self.skip()?;
@@ -233,6 +232,15 @@ impl<'a> Decoder<'a> {
         let text = json.plain_until(b"\"}")?;
         self.json = json;
         Some(text)
+    }
+
+    /// Consumes the value if it is a string that can be borrowed at once.
+    #[inline(always)]
+    pub(crate) fn borrowed_string(&mut self) -> Option<&'a str> {
+        match self.node {
+            Node::Value(Value::S(text)) => Some(text),
+            _ => self.plain(b"{\"S\":\""),
+        }
     }
 
     #[inline(always)]
@@ -279,7 +287,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bool(&mut self) -> Result<bool> {
         match self.node {
             Node::Json if self.json.eat(b"{\"BOOL\":true}") => Ok(true),
@@ -314,32 +322,47 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entries(&mut self) -> Result<Entries<'a>> {
+        let start = self.json.offset();
         let entries = match self.node {
             Node::Json => {
-                if !self.json.eat(b"{\"M\":") {
+                if !self.json.eat(b"{\"M\":{") {
                     self.open_as(Type::M)?;
+                    self.json.expect(b'{')?;
                 }
-                self.json.expect(b'{')?;
-                Entries::Json { first: true, wrapped: true }
+                Entries::Json { start, first: true, wrapped: true }
             }
             Node::JsonItem => {
                 self.json.expect(b'{')?;
                 self.node = Node::Json;
-                Entries::Json { first: true, wrapped: false }
+                Entries::Json { start, first: true, wrapped: false }
             }
-            Node::Item(map) | Node::Value(Value::M(map)) => Entries::Tree(map.iter()),
+            Node::Item(map) | Node::Value(Value::M(map)) => Entries::Tree(map, map.iter()),
             _ => return Err(self.unexpected(Type::M)),
         };
-        self.descend().map(|()| entries)
+        self.descend()?;
+        Ok(entries)
+    }
+
+    /// The position before a map whose `entries` have all been read.
+    #[inline(always)]
+    pub fn before(&self, entries: &Entries<'a>) -> Self {
+        match *entries {
+            Entries::Json { start, wrapped, .. } => Self {
+                json: self.json.back_at(start),
+                node: if wrapped { Node::Json } else { Node::JsonItem },
+                depth: self.depth,
+            },
+            Entries::Tree(map, _) => Self { node: Node::Item(map), ..*self },
+        }
     }
 
     /// Moves to the next entry's value, which the caller must consume, and gives its name.
     #[inline(always)]
     pub fn next_entry(&mut self, entries: &mut Entries<'a>) -> Result<Option<Cow<'a, str>>> {
         match entries {
-            Entries::Json { first, wrapped } => {
+            Entries::Json { first, wrapped, .. } => {
                 let mut json = self.json;
                 if (if *first { json.eat(b"\"") } else { json.eat(b",\"") })
                     && let Some(name) = json.plain_until(b"\":")
@@ -356,7 +379,7 @@ impl<'a> Decoder<'a> {
                     self.close()?;
                 }
             }
-            Entries::Tree(iter) => {
+            Entries::Tree(_, iter) => {
                 if let Some((name, value)) = iter.next() {
                     self.node = Node::Value(value);
                     return Ok(Some(Cow::Borrowed(name)));
@@ -412,8 +435,19 @@ impl<'a> Decoder<'a> {
     }
 
     /// Moves to the next element, which the caller must consume.
-    #[inline]
+    #[inline(always)]
     pub fn next_element(&mut self, elements: &mut Elements<'a>) -> Result<bool> {
+        if let Elements::Json { first: false, .. } = elements
+            && self.json.eat(b",")
+        {
+            // Reading an element leaves `node` as it was.
+            return Ok(true);
+        }
+        self.first_or_last_element(elements)
+    }
+
+    #[inline]
+    fn first_or_last_element(&mut self, elements: &mut Elements<'a>) -> Result<bool> {
         let node = match elements {
             Elements::Json { first, member } => {
                 if self.json.more(first, b']')? {

@@ -91,6 +91,7 @@ impl Encoder {
         out.extend_from_slice(b"\"}");
     }
 
+    #[inline]
     pub fn string(&mut self, text: &str) {
         let json = |out: &mut Vec<u8>| {
             out.extend_from_slice(b"{\"S\":");
@@ -164,6 +165,17 @@ impl Encoder {
         for member in members {
             let member = member?;
             if !distinct && !seen.insert(member.clone().into_text()?) {
+                continue;
+            }
+            if let (
+                Scalar::Integer { .. } | Scalar::Decimal(_),
+                Sink::Json(out),
+                AttributeType::Ns,
+            ) = (&member, &mut self.sink, tag)
+            {
+                out.push(b'"');
+                member.to_number()?.write(|text| out.extend_from_slice(text.as_bytes()));
+                out.extend_from_slice(b"\",");
                 continue;
             }
             let text = match (member, &self.sink) {

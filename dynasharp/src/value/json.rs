@@ -2,35 +2,68 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// Each level of an item takes two of JSON, and replies wrap items in a few more.
 const MAX_NESTING: u32 = 80;
 
-const ONES: u64 = 0x0101_0101_0101_0101;
+/// One bit for each quote, backslash and control character.
+#[inline(always)]
+fn specials(chunk: [u8; 16]) -> u32 {
+    // Flipping bit 1 moves the quote to 0x20, next to the control characters.
+    let (bytes, each) = (u8x16::from_array(chunk), u8x16::splat);
+    let flipped = bytes ^ each(2);
+    (flipped.min(each(0x20)).simd_eq(flipped) | bytes.simd_eq(each(b'\\'))).to_bitmask()
+}
 
 /// The length of the leading run that holds no quote, backslash or control character.
 #[inline(always)]
 fn plain_len(bytes: &[u8]) -> usize {
-    let mut at = 0;
-    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
-        let word = u64::from_le_bytes(*chunk);
-        // Flipping bit 1 moves the quote to 0x20, next to the control characters.
-        let low = (word ^ (ONES * 0x02)).wrapping_sub(ONES * 0x21);
-        let backslash = (word ^ (ONES * 0x5c)).wrapping_sub(ONES);
-        let found = (low | backslash) & !word & (ONES * 0x80);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
+    match bytes.first_chunk().map(|chunk| specials(*chunk)) {
+        Some(found @ 1..) => found.trailing_zeros() as usize,
+        _ => long_plain_len(bytes),
     }
-    at + bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
+}
+
+fn long_plain_len(bytes: &[u8]) -> usize {
+    let (chunks, tail) = bytes.as_chunks();
+    for (position, chunk) in chunks.iter().enumerate() {
+        if let found @ 1.. = specials(*chunk) {
+            return 16 * position + found.trailing_zeros() as usize;
+        }
+    }
+    16 * chunks.len()
+        + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
+}
+
+/// Looks at both ends, which may overlap, so that a short text takes no loop.
+#[inline(always)]
+fn is_plain(bytes: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<u32> {
+        let mut chunk = [b' '; 16];
+        chunk[..N].copy_from_slice(bytes.first_chunk::<N>()?);
+        chunk[N..2 * N].copy_from_slice(bytes.last_chunk::<N>()?);
+        Some(specials(chunk))
+    }
+    match bytes.len() {
+        0..2 => long_plain_len(bytes) == bytes.len(),
+        2..4 => ends::<2>(bytes) == Some(0),
+        4..8 => ends::<4>(bytes) == Some(0),
+        8..16 => ends::<8>(bytes) == Some(0),
+        _ => {
+            (bytes.as_chunks().0.iter().chain(bytes.last_chunk()))
+                .fold(0, |found, chunk| found | specials(*chunk))
+                == 0
+        }
+    }
 }
 
 /// Appends `text` as a JSON string.
 #[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
-    if plain_len(text.as_bytes()) == text.len() {
+    if is_plain(text.as_bytes()) {
         out.reserve(text.len() + 2);
         out.push(b'"');
         out.extend_from_slice(text.as_bytes());
@@ -76,8 +109,13 @@ impl<'a> Reader<'a> {
         text.map(Self::new).map_err(|_| Error::new(ErrorKind::Unavailable, "the JSON is not UTF-8"))
     }
 
+    #[inline(always)]
     pub(crate) fn offset(&self) -> usize {
         self.at
+    }
+
+    pub(crate) fn back_at(self, at: usize) -> Self {
+        Self { at, ..self }
     }
 
     #[cold]
@@ -158,13 +196,13 @@ impl<'a> Reader<'a> {
     /// Consumes text that needs no unescaping together with `end`, which starts with its quote.
     #[inline(always)]
     pub(crate) fn plain_until<const N: usize>(&mut self, end: &[u8; N]) -> Option<&'a str> {
-        let stop = self.at + plain_len(self.rest());
-        if self.text.as_bytes().get(stop..stop + N)? != end {
+        let rest = self.text.get(self.at..)?;
+        let len = plain_len(rest.as_bytes());
+        if rest.as_bytes().get(len..)?.first_chunk() != Some(end) {
             return None;
         }
-        let text = self.text.get(self.at..stop)?;
-        self.at = stop + N;
-        Some(text)
+        self.at += len + N;
+        rest.get(..len)
     }
 
     #[inline(never)]

@@ -105,7 +105,9 @@ impl Moment {
         put_digits(&mut bytes[11..13], second / 3600);
         put_digits(&mut bytes[14..16], second / 60 % 60);
         put_digits(&mut bytes[17..19], second % 60);
-        put_digits(&mut bytes[20..29], self.nanos);
+        put_digits(&mut bytes[20..23], self.nanos / 1_000_000);
+        put_digits(&mut bytes[23..26], self.nanos / 1000 % 1000);
+        put_digits(&mut bytes[26..29], self.nanos % 1000);
         let mut len = if style == TimeStyle::Date { len.min(TimeText::DATE) } else { len };
         if style == TimeStyle::Utc && len > TimeText::DATE {
             bytes[len] = b'Z';
@@ -152,7 +154,13 @@ impl Moment {
         // No supported clock has leap seconds, so one reads as the second before it.
         let second = clock_seconds([h1, h2, m1, m2])? + i64::from(pair(s1, s2, 60)?.min(59));
         let mut nanos = 0;
-        if let [b'.', fraction @ ..] = rest {
+        if let ([b'.', digits @ .., b'Z'], 11) = (rest, rest.len())
+            && digits.iter().fold(true, |all, digit| all & digit.is_ascii_digit())
+        {
+            // Our own form, whose fixed length unrolls the loops.
+            nanos = digits.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'));
+            rest = b"Z";
+        } else if let [b'.', fraction @ ..] = rest {
             let len = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
             let kept = fraction.get(..len.min(9)).filter(|kept| !kept.is_empty())?;
             nanos = kept.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'));

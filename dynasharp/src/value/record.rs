@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::codec::missing_value;
+use super::decoder::Entries;
 use super::dynamic::write_attributes;
 use super::{
     Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Message, Scalar, Shape, Value,
@@ -232,16 +233,23 @@ impl<T> FieldCodec<T> {
         }
     }
 
-    /// The value read into `slot`, or else under an alias in the map at `start`, or the default.
+    /// The value read into `slot`, or else under an alias in the map just read, or the default.
     #[inline(always)]
-    pub fn finish(&self, slot: Option<T>, start: &Decoder<'_>) -> Result<T> {
+    pub fn finish<'a>(
+        &self,
+        slot: Option<T>,
+        input: &Decoder<'a>,
+        read: &Entries<'a>,
+    ) -> Result<T> {
         match slot {
             Some(value) => Ok(value),
-            None => self.look_further(start).map_err(|error| error.in_field(self.meta.name)),
+            None => self
+                .look_further(input.before(read))
+                .map_err(|error| error.in_field(self.meta.name)),
         }
     }
 
-    fn look_further(&self, start: &Decoder<'_>) -> Result<T> {
+    fn look_further(&self, start: Decoder<'_>) -> Result<T> {
         for alias in self.meta.aliases {
             if let Some(mut input) = start.find(alias)? {
                 return self.present(&mut input);

@@ -55,8 +55,15 @@ fn serialize(value: &impl Serialize) -> Result<Value> {
 fn beyond_floats(stored: &mut Value) -> Vec<Number> {
     let mut numbers = Vec::new();
     visit(stored, &mut |value| {
-        let is_small = matches!(value, Value::N(text) if text.parse::<i32>().is_ok());
-        if !is_small && let Some(exact) = number(value) {
+        // An `f64` keeps any 15 digits.
+        let is_short = |text: &str| {
+            text.len() <= 15
+                && !text.contains(['e', 'E', '+'])
+                && !(text.contains('.') && text.ends_with(['0', '.']))
+        };
+        if !matches!(value, Value::N(text) if is_short(text))
+            && let Some(exact) = number(value)
+        {
             let text = exact.to_string();
             let through_float = text.parse::<f64>().map(|float| float.to_string());
             if through_float.as_ref() != Ok(&text) {

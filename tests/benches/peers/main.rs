@@ -27,6 +27,8 @@ fn main() {
     cases::run::<shapes::Sets>(&bench);
     cases::run::<shapes::TimesAndIds>(&bench);
     cases::run::<shapes::SerdeField>(&bench);
+    cases::run::<shapes::Reading>(&bench);
+    cases::run::<shapes::Article>(&bench);
     cases::run::<shapes::LargeText>(&bench);
     cases::run::<shapes::LargeBytes>(&bench);
     loopback::run(&bench);

@@ -195,6 +195,16 @@ shapes! {
     SerdeField "serde field" |n| {
         #[dynamo(serde)] settings: Settings = Settings { theme: word(n, 0), ratio: 0.75, limits: (0..4).map(|at| (word(n, at), at)).collect(), lines: lines(n) }
     }
+    Reading "sensor" |n| {
+        device: String = word(n, 3), taken_at: Timestamp = time(n), battery: Option<u32> = (!n.is_multiple_of(4)).then_some(n % 100),
+        samples: Vec<f64> = (0..12).map(|at| f64::from(n * 31 + at * 7) / 16.0 - 40.5).collect(),
+        labels: BTreeMap<String, String> = (0..5).map(|at| (word(at, 1), word(n, at))).collect()
+    }
+    Article "article" |n| {
+        title: String = format!("Über die {n} Wege nach Łódź"), slug: String = word(n, 9), draft: bool = n.is_multiple_of(6),
+        body: String = format!("Paragraph {n} runs on for a while, as prose does, before it ends.\n").repeat(40),
+        authors: Vec<String> = (0..n % 4).map(|at| word(n, at)).collect()
+    }
     LargeText "300 KB text" |n| { text: String = "The quick brown fox jumps over the lazy dog. ".repeat(6_667) }
     LargeBytes "300 KB bytes" |n| { data: bytes::Bytes = (0..300_000_u32).map(|at| (at.wrapping_mul(2_654_435_761) >> 13) as u8).collect() }
 }

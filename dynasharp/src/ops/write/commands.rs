@@ -56,7 +56,7 @@ impl Table {
     }
 
     fn put_plan<E: DynamoEntity>(&self, entity: &E, creates: bool) -> Result<Write> {
-        let mut body = self.body(1024);
+        let mut body = self.body(896);
         body.extend_from_slice(b"\"Item\":");
         let (key, given) = self.append_item(entity, !creates, &mut body)?;
         body.push(b',');
@@ -92,7 +92,8 @@ macro_rules! write_command {
         $(#[$doc])*
         #[must_use = "a command does nothing until it is sent"]
         pub struct $name<E $(, $param = $default)*> {
-            write: Result<Write>,
+            /// Boxed, since each builder method moves the command.
+            write: Result<Box<Write>>,
             settings: Settings,
             types: PhantomData<fn() -> (E, $($param),*)>,
         }
@@ -107,7 +108,7 @@ macro_rules! write_command {
 
         impl<E: DynamoEntity $(, $param)*> $name<E $(, $param)*> {
             fn new(write: Result<Write>) -> Self {
-                Self { write, settings: Settings::default(), types: PhantomData }
+                Self { write: write.map(Box::new), settings: Settings::default(), types: PhantomData }
             }
 
             #[inline]
@@ -190,7 +191,7 @@ macro_rules! exactly_once_method {
         /// safely whatever it does. After `OutcomeUnknown`, send a clone of the result again.
         pub fn exactly_once(self) -> Transaction<$output> {
             let of: fn(&Write) -> $output = $of;
-            Transaction::of_one(self.write, self.settings, of)
+            Transaction::of_one(self.write.map(|write| *write), self.settings, of)
         }
     };
 }
@@ -254,7 +255,7 @@ macro_rules! steps {
         #[diagnostic::do_not_recommend]
         impl<E> Step for $name<E> {
             fn into_write(self) -> Result<Write> {
-                self.write
+                self.write.map(|write| *write)
             }
         }
     )*};

@@ -230,7 +230,7 @@ impl Write {
     /// The body up to and including the item or the key.
     fn opening(&self, fresh: Option<&Attributes>) -> Result<Vec<u8>> {
         if let Verb::Put { body, .. } = &self.verb {
-            let mut copy = Vec::with_capacity(body.len() + 384);
+            let mut copy = Vec::with_capacity(body.len() + 256);
             copy.extend_from_slice(body);
             return Ok(copy);
         }

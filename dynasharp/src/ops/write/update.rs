@@ -228,6 +228,6 @@ fn splice<K: Sequence>(
 #[diagnostic::do_not_recommend]
 impl<E, O> crate::ops::Step for Update<E, Nothing, O> {
     fn into_write(self) -> Result<Write> {
-        self.write
+        self.write.map(|write| *write)
     }
 }
