@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::support::shop::{Customer, Order, Shop, Status, customer, order};
-use crate::support::{Sender, TestTable, canonical, embedded_only, fails, scripted};
+use crate::support::{Sender, TestTable, canonical, fails, scripted};
 
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "P#{part}", sort_key = "E#{name}#{n}")]
@@ -536,7 +536,6 @@ async fn a_projection_reads_a_narrow_index_and_only_its_fields() {
 
 #[tokio::test]
 async fn a_multi_attribute_key_takes_equality_and_then_a_range() {
-    embedded_only!("moto has no multi-attribute keys");
     #[derive(Debug, DynamoEntity)]
     #[dynamo(global_index(by_place, partition_key = [country, status], sort_key = [city, score]))]
     struct Store {

@@ -27,7 +27,9 @@ fn through_json(checkpoint: &Checkpoint) -> Checkpoint {
 
 #[tokio::test]
 async fn replaying_random_writes_rebuilds_the_table_across_a_resume() {
-    embedded_only!("the Streams API has an endpoint of its own");
+    embedded_only!(
+        "on AWS streams have their own endpoint, and moto records an upsert as two changes"
+    );
     let (shop, mut rng) =
         (streaming(StreamViewType::NewAndOldImages).await, fastrand::Rng::with_seed(8));
     let (mut replica, mut checkpoint) = (BTreeMap::new(), None);

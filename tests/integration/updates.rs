@@ -9,7 +9,7 @@ use dynasharp::testing::Fault;
 use rust_decimal::Decimal;
 
 use crate::support::shop::Address;
-use crate::support::{Sender, TestTable, canonical, fails, item, scripted, text};
+use crate::support::{Sender, TestTable, canonical, embedded_only, fails, item, scripted, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, DynamoValue)]
 struct Points(u8);
@@ -163,6 +163,17 @@ async fn arithmetic_stays_in_the_fields_range() {
 }
 
 #[tokio::test]
+async fn list_indexes_refer_to_the_list_as_it_was() {
+    embedded_only!("moto applies an update's clauses one after another");
+    let list = r#""list":{"L":[{"N":"10"},{"N":"11"},{"N":"12"},{"N":"13"}]}"#;
+    let edit = |u: Update<Sheet>| {
+        u.remove(Sheet::LIST.index(0)).remove(Sheet::LIST.index(2)).add(Sheet::LIST.index(3), 1)
+    };
+    assert_eq!(after(list, edit).await.unwrap().list, [11, 14]);
+    assert_eq!(after(list, |u| edit(u).remove(Sheet::LIST.index(9))).await.unwrap().list, [11, 14]);
+}
+
+#[tokio::test]
 async fn lists_and_sets_work_whatever_is_stored() {
     for stored in ["", r#""list":{"NULL":true}"#, r#""list":{"L":[]}"#] {
         assert_eq!(after(stored, |u| u.append(Sheet::LIST, [1, 2])).await.unwrap().list, [1, 2]);
@@ -172,11 +183,6 @@ async fn lists_and_sets_work_whatever_is_stored() {
         after(list, |u| u.prepend(Sheet::LIST, [9])).await.unwrap().list,
         [9, 10, 11, 12, 13]
     );
-    let edit = |u: Update<Sheet>| {
-        u.remove(Sheet::LIST.index(0)).remove(Sheet::LIST.index(2)).add(Sheet::LIST.index(3), 1)
-    };
-    assert_eq!(after(list, edit).await.unwrap().list, [11, 14]);
-    assert_eq!(after(list, |u| edit(u).remove(Sheet::LIST.index(9))).await.unwrap().list, [11, 14]);
     fails(
         after(list, |u| u.set(Sheet::LIST.index(4), 1)).await,
         ErrorKind::MissingParent,

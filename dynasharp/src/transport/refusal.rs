@@ -148,6 +148,7 @@ pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
         let kind = match by_status {
             Some(Cause::Throttling) => ErrorKind::Throttled,
             Some(_) => ErrorKind::Unavailable,
+            None if matches!(reply.status, 401 | 403) => ErrorKind::AccessDenied,
             None => ErrorKind::Service,
         };
         let text = format!("the server answered HTTP {} with no DynamoDB error", reply.status);

@@ -1,0 +1,31 @@
+# What the steps share. Each step has its own shell and scratch directory.
+
+scratch=$(mktemp -d)
+trap 'jobs -p | xargs -r kill; rm -rf "$scratch"' EXIT
+tools=$CARGO_TARGET_DIR/ci-tools
+python=$tools/python/bin/python
+
+install_python_tools() {
+    [ -x "$python" ] || python3 -m venv "$tools/python"
+    "$python" -m pip install --quiet --disable-pip-version-check -r .ci/requirements.txt
+}
+
+example() {
+    cargo run --quiet --example "$1" -- "${@:2}"
+}
+
+# Prints its input, and fails unless that has each argument as part of a line.
+expect_lines() {
+    local output line
+    output=$(cat)
+    echo "$output"
+    for line in "$@"; do
+        grep -qF -- "$line" <<<"$output" || { echo "missing: $line" >&2; return 1; }
+    done
+}
+
+expect_status() {
+    local status=0
+    "${@:2}" || status=$?
+    [ "$status" = "$1" ] || { echo "expected status $1, got $status: ${*:2}" >&2; return 1; }
+}

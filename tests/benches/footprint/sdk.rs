@@ -1,0 +1,5 @@
+async fn name(config: &SdkConfig) -> String {
+    let id = aws_sdk_dynamodb::types::AttributeValue::S("a".into());
+    let get = aws_sdk_dynamodb::Client::new(config).get_item().table_name("Users").key("id", id);
+    get.send().await.unwrap().item.unwrap()["name"].as_s().unwrap().clone()
+}
