@@ -1,5 +1,9 @@
 //! A command line for a schema: `cargo run --example admin -- --help`.
+//!
+//! It takes credentials only from `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, so that trying it
+//! cannot reach an account by accident. Yours would use `aws_config::load_defaults`.
 
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use dynasharp::StreamViewType;
 use dynasharp::prelude::*;
 
@@ -32,10 +36,7 @@ async fn main() -> std::process::ExitCode {
         .including::<Order>()
         .stream(StreamViewType::NewAndOldImages)
         .tag("team", "shop");
-    dynasharp::cli::run(
-        "Shop",
-        schema,
-        aws_config::load_defaults(aws_config::BehaviorVersion::latest()),
-    )
-    .await
+    let loader = aws_config::defaults(aws_config::BehaviorVersion::latest());
+    let config = loader.credentials_provider(EnvironmentVariableCredentialsProvider::new()).load();
+    dynasharp::cli::run("Shop", schema, config).await
 }

@@ -198,14 +198,15 @@ async fn lists_and_sets_work_whatever_is_stored() {
         assert!(
             after(stored, |u| u.set(Sheet::TAGS, HashSet::new())).await.unwrap().tags.is_empty()
         );
-        assert_eq!(
-            after(stored, |u| u.add(Sheet::TAGS, [""; 0]).delete(Sheet::TAGS, [""; 0]))
-                .await
-                .unwrap()
-                .tags
-                .len(),
-            1
-        );
+    }
+}
+
+#[tokio::test]
+async fn adding_and_deleting_no_members_does_nothing() {
+    embedded_only!("moto fails on an update that has a condition and no action");
+    let nothing = |u: Update<Sheet>| u.add(Sheet::TAGS, [""; 0]).delete(Sheet::TAGS, [""; 0]);
+    for stored in [r#""tags":{"SS":["a"]}"#, r#""tags":{"L":[{"S":"a"}]}"#] {
+        assert_eq!(after(stored, nothing).await.unwrap().tags, ["a".into()].into());
     }
 }
 
