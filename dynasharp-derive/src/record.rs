@@ -113,12 +113,12 @@ impl<'a> Record<'a> {
                 );
                 let ttl =
                     field.options.all("ttl").next().map(|_| quote!(__envelope.note_ttl(*__input);));
-                quote!(#name => { #ttl #codec.read(&mut #slot, __input)? })
+                quote!(#name => { #ttl #codec.read(&mut #slot, __input) })
             });
         let other = if meta.is_some() {
-            quote!(__envelope.other(&__name, __input)?)
+            quote!(__envelope.other(&__name, __input))
         } else {
-            quote!(__input.skip()?)
+            quote!(__input.skip())
         };
         let models = meta.cloned().unwrap_or_else(|| self.path());
         let values = self.fields.iter().map(|field| {
@@ -146,7 +146,7 @@ impl<'a> Record<'a> {
                 match __name.as_bytes() {
                     #(#arms)*
                     _ => #other,
-                }
+                }?;
             }
             #constructor { #(#values),* }
         })

@@ -55,7 +55,7 @@ async fn adopt(path: &str) -> Result<(), Box<dyn Error>> {
     let audit = shop.audit(&schema).send().await?;
     println!("Audit: {audit}");
     for key in &audit.wrong_index_keys.sample_keys {
-        println!("  {:?}", Stock::parse_key(key)?);
+        println!("  {}", key.to_json()?);
     }
     let in_index = || shop.query(Stock::by_warehouse("12376")).count();
     println!("Stock of warehouse 12376 in GSI2: {}", in_index().await?);

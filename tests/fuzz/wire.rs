@@ -19,7 +19,7 @@ enum Node {
 
 #[derive(Debug, PartialEq, DynamoEntity)]
 struct Typed {
-    #[dynamo(partition_key, default)]
+    #[dynamo(partition_key)]
     k: String,
     #[dynamo(alias = "j")]
     i: Option<i64>,

@@ -33,12 +33,17 @@ pub(crate) struct Transport {
     pub(crate) sdk: aws_sdk_dynamodb::Client,
     /// What the client was made from, for clients of other services.
     pub(crate) shared_config: Option<SdkConfig>,
-    /// `None` sends through the SDK.
-    direct: Option<direct::Direct>,
+    sender: Sender,
     policy: retry::Policy,
     time: SharedTimeSource,
     /// The connections that tenants share where the user's SDK client does not show its own.
     tenant_connections: Arc<std::sync::OnceLock<Option<SharedHttpClient>>>,
+}
+
+enum Sender {
+    Direct(direct::Direct),
+    /// A pointer, so that a program that never asks for it links none of the SDK's item operations.
+    ThroughSdk(through_sdk::Sending),
 }
 
 pub(crate) fn default_http_client(version: BehaviorVersion) -> Option<SharedHttpClient> {
@@ -52,16 +57,24 @@ impl Transport {
         let mut builder = config.to_builder().behavior_version(version);
         builder.set_http_client(config.http_client().or_else(|| default_http_client(version)));
         let config = builder.build();
-        Self::new(aws_sdk_dynamodb::Client::new(&config), Some(config))
+        Self::new(
+            aws_sdk_dynamodb::Client::new(&config),
+            Some(config),
+            Sender::Direct(Default::default()),
+        )
     }
 
     pub(crate) fn through(sdk: aws_sdk_dynamodb::Client) -> Self {
-        Self::new(sdk, None)
+        Self::new(sdk, None, Sender::ThroughSdk(through_sdk::SEND))
     }
 
-    fn new(sdk: aws_sdk_dynamodb::Client, shared_config: Option<SdkConfig>) -> Self {
+    fn new(
+        sdk: aws_sdk_dynamodb::Client,
+        shared_config: Option<SdkConfig>,
+        sender: Sender,
+    ) -> Self {
         Self {
-            direct: shared_config.as_ref().map(|_| direct::Direct::default()),
+            sender,
             policy: retry::Policy::new(sdk.config()),
             time: sdk.config().time_source().unwrap_or_default(),
             tenant_connections: Arc::default(),

@@ -14,7 +14,7 @@ use tracing::field::Empty;
 
 use super::attempt::{Lost, Operation, Reply};
 use super::refusal::{self, Cause};
-use super::{Transport, through_sdk};
+use super::{Sender, Transport};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Moment;
 
@@ -227,19 +227,17 @@ impl Transport {
             return Err(timed_out(false).into());
         }
         let skew = self.policy.skew.load(Relaxed);
-        let body = call.body.clone();
-        let Some(direct) = &self.direct else {
-            let sent = Arc::new(AtomicBool::new(false));
-            let sending = Box::pin(through_sdk::send(
-                &self.sdk,
-                call.operation,
-                call.table,
-                body,
-                sent.clone(),
-            ));
-            let reply =
-                within(until, sending).await.ok_or_else(|| timed_out(sent.load(Relaxed)))??;
-            return self.judge(reply, skew, span);
+        let direct = match &self.sender {
+            Sender::Direct(direct) => direct,
+            Sender::ThroughSdk(send) => {
+                let sent = Arc::new(AtomicBool::new(false));
+                let reply = within(until, send(&self.sdk, call, sent.clone())).await;
+                return self.judge(
+                    reply.ok_or_else(|| timed_out(sent.load(Relaxed)))??,
+                    skew,
+                    span,
+                );
+            }
         };
         let mut time = self.now();
         let route = match direct.known_route(call.table, time) {
@@ -252,7 +250,8 @@ impl Transport {
             }
         };
         let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
-        let reply = within(until, pin!(route.send(call.operation, body, signing_time))).await;
+        let reply =
+            within(until, pin!(route.send(call.operation, call.body.clone(), signing_time))).await;
         self.judge(reply.ok_or_else(|| timed_out(true))??, skew, span).inspect_err(|failure| {
             if failure.cause == Some(Cause::ExpiredCredentials) {
                 direct.forget(&route);

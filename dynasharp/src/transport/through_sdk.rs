@@ -16,15 +16,25 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::ser_de::{DeserializeResponse, SharedResponseDeserializer};
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http_body::Body;
 
 use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply, not_json};
-use super::sdk_error;
+use super::{Call, sdk_error};
 use crate::error::{BoxError, Error};
 use crate::value::Attributes;
 
+pub(super) type Sending = for<'a> fn(
+    &'a aws_sdk_dynamodb::Client,
+    &'a Call<'a>,
+    Arc<AtomicBool>,
+) -> BoxFuture<'a, Result<Reply, Lost>>;
+
+pub(super) const SEND: Sending =
+    |sdk, call, sent| Box::pin(send(sdk, call.operation, call.table, call.body.clone(), sent));
+
 /// `sent` is set once the request is about to leave.
-pub(super) async fn send(
+async fn send(
     sdk: &aws_sdk_dynamodb::Client,
     operation: Operation,
     table: &str,
