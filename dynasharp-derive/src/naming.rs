@@ -1,9 +1,5 @@
 //! Stored names: `rename`, `rename_all`, and their agreement with serde's.
 
-use heck::{
-    ToKebabCase, ToLowerCamelCase, ToShoutyKebabCase, ToShoutySnakeCase, ToSnakeCase,
-    ToUpperCamelCase,
-};
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
 use syn::{Attribute, LitStr};
@@ -11,18 +7,39 @@ use syn::{Attribute, LitStr};
 use crate::errors::{Errors, quoted_list};
 use crate::options::{Entry, Options, entries_of};
 
-type Rule = fn(&str) -> String;
+/// Makes a name from an identifier and its words. The results are serde's, odd ones included, since
+/// adopted tables hold them.
+type Rule = fn(&str, &[&str]) -> String;
 
 const RULES: [(&str, Rule); 8] = [
-    ("lowercase", str::to_lowercase),
-    ("UPPERCASE", str::to_uppercase),
-    ("PascalCase", str::to_upper_camel_case),
-    ("camelCase", str::to_lower_camel_case),
-    ("snake_case", str::to_snake_case),
-    ("SCREAMING_SNAKE_CASE", str::to_shouty_snake_case),
-    ("kebab-case", str::to_kebab_case),
-    ("SCREAMING-KEBAB-CASE", str::to_shouty_kebab_case),
+    ("lowercase", |name, _| name.to_ascii_lowercase()),
+    ("UPPERCASE", |name, _| name.to_ascii_uppercase()),
+    ("PascalCase", |_, words| capitalised(words)),
+    ("camelCase", |_, words| with_initial(&capitalised(words), char::to_ascii_lowercase)),
+    ("snake_case", |_, words| words.join("_").to_ascii_lowercase()),
+    ("SCREAMING_SNAKE_CASE", |_, words| words.join("_").to_ascii_uppercase()),
+    ("kebab-case", |_, words| words.join("-").to_ascii_lowercase()),
+    ("SCREAMING-KEBAB-CASE", |_, words| words.join("-").to_ascii_uppercase()),
 ];
+
+fn with_initial(word: &str, change: fn(&char) -> char) -> String {
+    let mut letters = word.chars();
+    letters.next().iter().map(change).chain(letters).collect()
+}
+
+fn capitalised(words: &[&str]) -> String {
+    words.iter().map(|word| with_initial(word, char::to_ascii_uppercase)).collect()
+}
+
+/// A variant's words start at each capital, and a field's lie between underscores.
+fn apply(rule: Rule, name: &str) -> String {
+    if !name.starts_with(char::is_uppercase) {
+        return rule(name, &name.split('_').collect::<Vec<_>>());
+    }
+    let starts: Vec<_> =
+        name.match_indices(char::is_uppercase).map(|(at, _)| at).chain([name.len()]).collect();
+    rule(name, &starts.windows(2).map(|word| &name[word[0]..word[1]]).collect::<Vec<_>>())
+}
 
 fn rule(name: &str) -> Option<Rule> {
     RULES.iter().find(|(known, _)| *known == name).map(|(_, rule)| *rule)
@@ -43,20 +60,28 @@ pub struct Naming {
     rule: Option<Rule>,
     /// Serde's `rename_all`, until it has been reported.
     serde_rule: Option<Entry>,
+    /// Both have one `rename_all`, so the user expects serde's names, with its exceptions.
+    mirrors_serde: bool,
 }
 
 impl Naming {
     pub fn new(attributes: &[Attribute], options: &Options, errors: &mut Errors) -> Self {
-        let rule = options.value::<LitStr>("rename_all", "\"camelCase\"", errors).map(|name| {
+        let (name, serde_rule) = (
+            options.value::<LitStr>("rename_all", "\"camelCase\"", errors),
+            serde_option(attributes, "rename_all"),
+        );
+        let mirrors_serde =
+            name.as_ref().map(LitStr::value) == serde_rule.as_ref().and_then(text_of);
+        let rule = name.map(|name| {
             rule(&name.value()).unwrap_or_else(|| {
                 errors.add(
                     name,
                     format!("unknown rule; valid: {}", quoted_list(RULES.map(|(name, _)| name))),
                 );
-                str::to_owned
+                |name, _| name.to_owned()
             })
         });
-        Self { rule, serde_rule: serde_option(attributes, "rename_all") }
+        Self { rule, serde_rule, mirrors_serde }
     }
 
     pub fn stored(
@@ -71,10 +96,16 @@ impl Naming {
             return name.value();
         }
         if let Some(rule) = self.rule {
-            return rule(&own);
+            let stored = apply(rule, &own);
+            if let Some(rename) = serde_option(attributes, "rename")
+                .filter(|rename| self.mirrors_serde && text_of(rename).as_ref() != Some(&stored))
+            {
+                errors.add(rename.name, format!("serde makes `{own}` an exception to the same `rename_all`, so which name is stored? Say it with `#[dynamo(rename = \"..\")]`"));
+            }
+            return stored;
         }
         let renames_all = |all: &mut Entry| {
-            text_of(all).and_then(|name| rule(&name)).is_none_or(|rule| rule(&own) != own)
+            text_of(all).and_then(|name| rule(&name)).is_none_or(|rule| apply(rule, &own) != own)
         };
         if let Some(rename) = serde_option(attributes, "rename") {
             if text_of(&rename).as_ref() != Some(&own) {

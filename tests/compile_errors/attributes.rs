@@ -46,4 +46,12 @@ struct Answered {
     full_name: String,
 }
 
+#[derive(serde::Serialize, DynamoValue)]
+#[serde(rename_all = "camelCase")]
+#[dynamo(rename_all = "camelCase")]
+struct MirroredButForOne {
+    #[serde(rename = "userID")]
+    user_id: Option<String>,
+}
+
 fn main() {}

@@ -44,6 +44,30 @@ enum Indexes {
     Global(Global),
 }
 
+other!(PlainNumber: partition_key = "F"; until: u64);
+
+#[derive(DynamoEntitySet)]
+enum WouldExpire {
+    First(First),
+    PlainNumber(PlainNumber),
+}
+
+macro_rules! including {
+    ($name:ident $key:literal: $($index:ident)*) => {
+        other!($name: partition_key = $key $(, global_index($index, partition_key = $key, projection = include(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q)))*;
+            a: u8, b: u8, c: u8, d: u8, e: u8, f: u8, g: u8, h: u8, i: u8, j: u8, k: u8, l: u8, m: u8, n: u8, o: u8, p: u8, q: u8);
+    };
+}
+
+including!(Wide "A": one two three);
+including!(Wider "B": four five six);
+
+#[derive(DynamoEntitySet)]
+enum OverAHundred {
+    Wide(Wide),
+    Wider(Wider),
+}
+
 #[derive(DynamoEntitySet)]
 enum NotAnEntity {
     Text(String),

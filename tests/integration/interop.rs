@@ -85,6 +85,28 @@ async fn serde_dynamo_and_dynasharp_read_each_other() {
     assert_eq!(serde_dynamo::from_item::<_, Shared>(stored).unwrap(), shared("a"));
 }
 
+#[test]
+fn rename_all_gives_serdes_names() {
+    macro_rules! agree {
+        ($($rule:literal)*) => {$({
+            #[derive(Clone, Serialize, DynamoValue)]
+            #[serde(rename_all = $rule)]
+            #[dynamo(rename_all = $rule)]
+            enum Variant { A, HTTPError, Ipv4Addr }
+
+            #[derive(Clone, Serialize, DynamoValue)]
+            #[serde(rename_all = $rule)]
+            #[dynamo(rename_all = $rule)]
+            struct Fields { type_: u8, _line_2b: u8, all_variants: Vec<Variant> }
+
+            let value = Fields { type_: 1, _line_2b: 2, all_variants: vec![Variant::A, Variant::HTTPError, Variant::Ipv4Addr] };
+            let theirs: AttributeValue = serde_dynamo::to_attribute_value(&value).unwrap();
+            assert_eq!(Item::new().with("v", value).unwrap()["v"], theirs);
+        })*};
+    }
+    agree!("lowercase" "UPPERCASE" "PascalCase" "camelCase" "snake_case" "SCREAMING_SNAKE_CASE" "kebab-case" "SCREAMING-KEBAB-CASE");
+}
+
 #[derive(Debug, PartialEq, DynamoEntity)]
 struct ForPython {
     #[dynamo(partition_key)]
