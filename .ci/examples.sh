@@ -1,5 +1,5 @@
 example shop | expect_lines 'by_author' 'Paid: orders [1]' 'Placed: orders []'
-example cart | expect_lines 'list_append(if_not_exists('
+example cart | expect_lines 'list_append(if_not_exists(' 'total_cents: 1650' 'promo_codes: {"SAVE10"}, item_count: 2'
 example totals | expect_lines 'alice has ordered for 1749 cents' 'bob has ordered for 0 cents'
 
 model=../shared/data/AnOnlineShop_14.json
@@ -11,6 +11,8 @@ if [ -f "$model" ]; then
         'through GSI1: 1 shipment, 2 shipmentItem' \
         'through GSI2: 2' \
         '1 have missing or stale index keys' \
+        'Stock of warehouse 12376 in GSI2: 0' \
+        'Backfill: 19 items read, 1 repaired' \
         'Stock of warehouse 12376 in GSI2: 1'
 else
     echo "skipped: the adopt example needs $model"

@@ -9,3 +9,6 @@ example admin export cloudformation >"$scratch/table.json"
 example admin export terraform >"$scratch/table.tf"
 grep -q 'resource "aws_dynamodb_table"' "$scratch/table.tf"
 "$tofu" fmt -check -diff "$scratch/table.tf"
+
+example admin export cli-json | "$python" -m json.tool | expect_lines '"TableName": "Shop"'
+example admin export markdown | expect_lines 'flowchart LR'

@@ -35,6 +35,14 @@ done
 run_outside "path = '$scratch/dynasharp'" "[patch.crates-io]
 dynasharp-derive = { path = '$scratch/dynasharp-derive' }"
 
+# The derive must work where the crate has another name.
+(
+    cd "$scratch/outside"
+    sed -i 's/^dynasharp = { /mapper = { package = "dynasharp", /' Cargo.toml
+    sed -i 's/dynasharp::/mapper::/; s/^struct /#[dynamo(crate = mapper)] &/' src/main.rs
+    cargo run --quiet
+)
+
 git init --quiet --bare --initial-branch main "$scratch/origin"
 git -C "$scratch/origin" fetch --quiet --update-shallow "$checkout" HEAD:main
 CARGO_NET_GIT_FETCH_WITH_CLI=true run_outside "git = 'file://$scratch/origin'"

@@ -49,7 +49,7 @@ pub enum ErrorKind {
     TokenReused,
     /// DynamoDB throttled every attempt. Nothing was stored.
     Throttled,
-    /// A time limit passed. No item was written.
+    /// A time limit passed. An item write that ends so was not applied.
     Timeout,
     /// The service could not be reached, failed, or sent a damaged reply. No item was written.
     Unavailable,

@@ -151,3 +151,63 @@ async fn neither_endless_unprocessed_work_nor_an_idle_stream_hangs() {
     let left = error.unwritten().unwrap();
     assert_eq!((left.not_written.len(), left.stream_unread), (2, true));
 }
+
+#[tokio::test(start_paused = true)]
+async fn requests_in_flight_keep_to_the_bound() {
+    let (table, faults) = scripted(Sender::Direct);
+    let in_flight = async |command: &mut (dyn Future<Output = ()> + Unpin)| {
+        tokio::time::timeout(Duration::from_secs(1), command).await.unwrap_err();
+        faults.take_requests().len()
+    };
+    faults.script(vec![Fault::Stall; 30]);
+    let keys = || (0..1000).map(|n| Product::key(n.to_string()));
+    let deletes = table.batch_write().concurrency(3).delete_stream(stream::iter(keys()));
+    assert_eq!(in_flight(&mut Box::pin(async { deletes.send().await.unwrap() })).await, 3);
+    let gets = table.batch_get(keys());
+    assert_eq!(in_flight(&mut Box::pin(async { drop(gets.send().await) })).await, 8);
+    let queries = table.query_many((0..50).map(|n| Order::partition(n.to_string()))).concurrency(5);
+    assert_eq!(in_flight(&mut Box::pin(async { drop(queries.all().await) })).await, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_get_that_makes_no_progress_backs_off_and_gives_up() {
+    let (table, faults) = scripted(Sender::Direct);
+    let key = r#"{"pk":{"S":"PRODUCT#a"},"sk":{"S":"DETAILS"}}"#;
+    faults.script(vec![
+        Fault::reply(format!(
+            r#"{{"UnprocessedKeys":{{"Shop":{{"Keys":[{key}]}}}}}}"#
+        ));
+        100
+    ]);
+    fails(
+        table.batch_get([Product::key("a")]).send().await,
+        ErrorKind::Throttled,
+        &["BatchGetItem"],
+    );
+    let requests = faults.take_requests();
+    assert!(
+        faults.unused() > 0
+            && requests.last().unwrap().at - requests[0].at > Duration::from_secs(1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn capacity_adds_up_over_tables_and_pages() {
+    let ((table, faults), used) = (scripted(Sender::Direct), dynasharp::Capacity::new());
+    let more = r#""LastEvaluatedKey":{"pk":{"S":"a"},"sk":{"S":"b"}}"#;
+    faults.script([
+        Fault::reply(
+            r#"{"ConsumedCapacity":[{"CapacityUnits":1},{"TableName":"B","CapacityUnits":2.0}]}"#,
+        ),
+        Fault::reply(format!(
+            r#"{{"Items":[],"ConsumedCapacity":{{"CapacityUnits":0.5}},{more}}}"#
+        )),
+        Fault::reply(r#"{"Items":[],"ConsumedCapacity":{"CapacityUnits":4}}"#),
+    ]);
+    table.batch_write().put_all(products(1)).capacity(&used).send().await.unwrap();
+    table.scan::<Product>().capacity(&used).all().await.unwrap();
+    assert_eq!(used.units(), 7.5);
+    assert!(
+        faults.take_requests().iter().all(|sent| sent.json()["ReturnConsumedCapacity"] == "TOTAL")
+    );
+}

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use dynasharp::ops::Transaction;
 use dynasharp::prelude::*;
@@ -38,6 +39,7 @@ struct Ticket {
 struct Tally {
     /// For each counter, the adds that were acknowledged and those of unknown outcome.
     adds: BTreeMap<u8, (u32, u32)>,
+    rejected_adds: usize,
     stored: BTreeSet<u64>,
     rejected: BTreeSet<u64>,
 }
@@ -169,6 +171,7 @@ async fn task(table: Table, seed: u64, operations: u64) -> Tally {
         let (acknowledged, unknown) = tally.adds.entry(added.0).or_default();
         *acknowledged += u32::from(added.1 == Some(true));
         *unknown += u32::from(added.1.is_none());
+        tally.rejected_adds += usize::from(added.1 == Some(false));
     }
     tally
 }
@@ -193,9 +196,13 @@ async fn the_promises_hold_under_faults() {
             TimeoutConfig::builder().operation_attempt_timeout(Duration::from_millis(700)).build(),
         )
         .build();
+    // Half of the tasks give up at once, so that writes are really rejected.
+    let mut impatient = config.to_builder().retry_config(RetryConfig::disabled());
+    impatient.insert_origin("retry_config", aws_types::origin::Origin::shared_config());
+    let configs = [config, impatient.build()];
     let tasks = (0..TASKS).map(|seed| {
         tokio::spawn(task(
-            SENDERS[seed as usize % 2].client(&config).table(table.name()),
+            SENDERS[seed as usize % 2].client(&configs[seed as usize / 2 % 2]).table(table.name()),
             seed,
             operations / TASKS,
         ))
@@ -237,8 +244,10 @@ async fn the_promises_hold_under_faults() {
             .all(|tally| tally.stored.is_subset(&tickets) && tally.rejected.is_disjoint(&tickets))
     );
     let audit = table.beside.audit(&schema).send().await.unwrap();
-    assert!(audit.is_clean() && all_unknown > 0, "{audit}");
-    let rejected: usize = tallies.iter().map(|tally| tally.rejected.len()).sum();
+    assert!(audit.is_clean(), "{audit}");
+    let rejected: usize =
+        tallies.iter().map(|tally| tally.rejected.len() + tally.rejected_adds).sum();
+    assert!(all_unknown > 0 && rejected > 0);
     eprintln!(
         "{} requests, {all_unknown} adds of unknown outcome, {rejected} writes rejected",
         table.faults.take_requests().len()

@@ -239,6 +239,27 @@ async fn a_third_index_takes_one_create_even_when_applied_twice_at_once() {
     assert!(table.plan(&schema).await.unwrap().is_empty());
 }
 
+#[tokio::test]
+async fn an_index_stays_if_its_replacement_would_lack_items() {
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = id, discriminator = "note", global_index(by_topic, partition_key = "{topic}"))]
+    struct Note {
+        id: u8,
+        topic: String,
+    }
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = id, discriminator = "note", global_index(by_topic, partition_key = "{topic}", sort_key = "{id}"))]
+    struct SortedNote {
+        id: u8,
+        topic: String,
+    }
+    let table = TestTable::of::<Note>().await;
+    table.seed(r#"{"id":{"N":"1"},"topic":{"S":"no discriminator"}}"#).await;
+    let replacing = table.apply(&of::<SortedNote>()).remove_index("by_topic");
+    fails(replacing.send().await, ErrorKind::Decode, &["1 beyond repair"]);
+    assert!(table.plan(&of::<Note>()).await.unwrap().is_empty());
+}
+
 #[tokio::test(start_paused = true)]
 async fn apply_waits_through_an_indexs_life_cycle() {
     let (table, faults) = scripted(Sender::Direct);
@@ -332,4 +353,29 @@ async fn an_audit_finds_each_kind_of_fault() {
         &["1 beyond repair", "`state`"],
     );
     assert_eq!(table.plan(&of::<After>()).await.unwrap().differences.len(), 2);
+}
+
+#[tokio::test]
+async fn a_backfill_changes_stale_and_leftover_keys_and_nothing_else() {
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = id, global_index(by_state, partition_key = "STATE#{state}"), global_index(by_owner, partition_key = "{owner}"))]
+    struct Job {
+        id: u8,
+        state: String,
+        owner: Option<String>,
+        #[dynamo(version)]
+        version: u32,
+        #[dynamo(updated_at)]
+        updated_at: jiff::Timestamp,
+    }
+    let table = TestTable::of::<Job>().await;
+    let rest = r#""id":{"N":"1"},"state":{"S":"done"},"version":{"N":"3"},"updated_at":{"S":"2020-01-01T00:00:00Z"},"theirs":{"N":"7"}"#;
+    table
+        .seed(&format!(
+            r#"{{{rest},"by_state_pk":{{"S":"STATE#open"}},"by_owner_pk":{{"S":"ann"}}}}"#
+        ))
+        .await;
+    assert_eq!(table.backfill(&of::<Job>()).send().await.unwrap().repaired, 1);
+    let expected = format!(r#"{{{rest},"by_state_pk":{{"S":"STATE#done"}}}}"#);
+    assert_eq!(table.only_item().await, crate::support::item(&expected));
 }

@@ -69,6 +69,40 @@ fn a_snapshot_tells_safe_changes_from_those_that_strand_data() {
 }
 
 #[test]
+fn a_key_needs_more_than_an_alias_or_a_backfill() {
+    macro_rules! schema {
+        ($template:literal, $($variant:tt)*) => {{
+            #[derive(DynamoValue)]
+            enum State { $($variant)* }
+
+            #[derive(DynamoEntity)]
+            #[dynamo(partition_key = id, global_index(by_state, partition_key = $template))]
+            struct Job { id: u8, state: State, #[dynamo(key_only)] owner: String }
+            Schema::new().including::<Job>()
+        }};
+    }
+    let earlier = schema!("{state}#{owner}", Paid).snapshot().unwrap();
+    let changes = |schema: Schema| schema.breaking_changes(&earlier).unwrap().join("\n");
+    assert!(
+        changes(schema!(
+            "{state}#{owner}",
+            #[dynamo(alias = "Paid")]
+            Settled
+        ))
+        .contains("`Job.state.Paid` is in a key")
+    );
+    assert_eq!(
+        changes(schema!(
+            "{state}#{owner}",
+            #[dynamo(rename = "Paid")]
+            Settled
+        )),
+        ""
+    );
+    assert!(changes(schema!("{owner}#{state}", Paid)).contains("they hold a `key_only` field"));
+}
+
+#[test]
 #[should_panic(expected = "`Customer` is gone")]
 fn the_snapshot_helper_fails_on_a_breaking_change() {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -83,7 +83,6 @@ fn format_1_is_written_and_read() {
 
 #[test]
 fn the_snapshot_format_is_stable() {
-    Schema::new()
-        .including::<Specimen>()
-        .assert_snapshot(concat!(env!("CARGO_MANIFEST_DIR"), "/golden/snapshot-format-1.json"));
+    let snapshot = Schema::new().including::<Specimen>().snapshot().unwrap();
+    assert_eq!(snapshot.trim(), include_str!("../golden/snapshot-format-1.json").trim());
 }

@@ -278,3 +278,44 @@ async fn a_discriminator_keeps_entities_with_like_keys_apart() {
     table.seed(r#"{"id":{"B":"AQ=="},"lives":{"N":"1"}}"#).await;
     fails(table.scan::<Cat>().all().await, ErrorKind::Decode, &["`kind`", "no discriminator"]);
 }
+
+#[test]
+fn newtypes_and_converters_keep_their_abilities_in_keys_and_the_ttl() {
+    use dynasharp::convert::{ConvertError, Converter, EpochSeconds};
+
+    #[derive(Debug, Clone, PartialEq, DynamoValue)]
+    struct Id(u8);
+    #[derive(Debug, PartialEq, DynamoValue)]
+    struct Deadline(Timestamp);
+    struct Octets;
+    impl Converter<std::net::Ipv4Addr> for Octets {
+        type Stored = [u8; 4];
+
+        fn store(address: &std::net::Ipv4Addr) -> Result<[u8; 4], ConvertError> {
+            Ok(address.octets())
+        }
+
+        fn load(octets: [u8; 4]) -> Result<std::net::Ipv4Addr, ConvertError> {
+            Ok(octets.into())
+        }
+    }
+    #[derive(Debug, PartialEq, DynamoEntity)]
+    #[dynamo(sort_key = "{id}#{at:4}")]
+    struct Lease {
+        #[dynamo(partition_key, with = Octets)]
+        address: std::net::Ipv4Addr,
+        #[dynamo(key_only)]
+        id: Id,
+        #[dynamo(key_only, with = EpochSeconds)]
+        at: Timestamp,
+        #[dynamo(ttl)]
+        until: Deadline,
+    }
+    let time = |seconds| Timestamp::from_second(seconds).unwrap();
+    let lease =
+        Lease { address: [0, 0, 0, 1].into(), id: Id(7), at: time(60), until: Deadline(time(90)) };
+    let stored = item(r#"{"address":{"B":"AAAAAQ=="},"sk":{"S":"007#0060"},"until":{"N":"90"}}"#);
+    assert_eq!((lease.to_item().unwrap(), Lease::from_item(&stored).unwrap()), (stored, lease));
+    let table = Schema::new().including::<Lease>().to_cli_json("Leases").unwrap();
+    assert!(table.contains(r#""AttributeType": "B""#), "{table}");
+}

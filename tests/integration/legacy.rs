@@ -183,3 +183,30 @@ async fn a_legacy_condition_works_beside_a_typed_update() {
         2
     );
 }
+
+#[tokio::test]
+async fn a_filter_compares_sets_in_any_order_and_booleans() {
+    let server = TestTable::uncreated(crate::support::Sender::Direct).await;
+    let table = server.with_partition_key("id");
+    table.create_table().wait_until_active().send().await.unwrap();
+    server.seed(r#"{"id":{"S":"1"},"tags":{"SS":["a","b"]},"on":{"BOOL":true}}"#).await;
+    server.seed(r#"{"id":{"S":"2"},"tags":{"SS":["a"]},"on":{"BOOL":false}}"#).await;
+    for (name, operator, value, id) in [
+        ("tags", "EQ", r#"{"SS":["b","a"]}"#, "1"),
+        ("tags", "NE", r#"{"SS":["b","a"]}"#, "2"),
+        ("on", "EQ", r#"{"BOOL":true}"#, "1"),
+        ("on", "NE", r#"{"BOOL":true}"#, "2"),
+    ] {
+        let json = format!(
+            r#"{{"ScanFilter":{{"{name}":{{"ComparisonOperator":"{operator}","AttributeValueList":[{value}]}}}}}}"#
+        );
+        let found = table
+            .scan::<Item>()
+            .filter(legacy::from_json(&json).unwrap())
+            .consistent()
+            .all()
+            .await
+            .unwrap();
+        assert_eq!(found.iter().map(|item| &item["id"]).collect::<Vec<_>>(), [&text(id)], "{json}");
+    }
+}

@@ -211,4 +211,13 @@ async fn a_span_follows_the_database_conventions() {
         r#"error.type="ResourceNotFoundException""#,
     ];
     assert!(fields.iter().all(|field| closing.contains(field)), "{closing}");
+
+    faults.script([Fault::error("ResourceNotFoundException")]);
+    table.describe().await.unwrap_err();
+    let text = log.text();
+    let closing = text.lines().rfind(|line| line.contains("dynasharp::")).unwrap();
+    assert!(
+        ["otel.name=DescribeTable Shop", fields[7]].iter().all(|field| closing.contains(field)),
+        "{closing}"
+    );
 }

@@ -323,3 +323,56 @@ async fn an_endless_reply_is_refused() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_is_resent_only_if_every_reason_may_pass() {
+    let cancelled = |codes: [&str; 2]| {
+        Fault::Reply {
+        status: 400,
+        headers: vec![("x-amzn-errortype".into(), "TransactionCanceledException:http://x".into())],
+        body: serde_json::json!({ "CancellationReasons": codes.map(|code| serde_json::json!({ "Code": code })) }).to_string().into(),
+    }
+    };
+    for sender in SENDERS {
+        let (table, faults) = scripted(sender);
+        let send = || {
+            table
+                .client()
+                .transact_write()
+                .steps(["a", "b"].map(|sku| table.put(&product(sku, 1))))
+                .send()
+        };
+        faults.script([
+            cancelled(["None", "ThrottlingError"]),
+            cancelled(["ProvisionedThroughputExceeded", "TransactionConflict"]),
+            Fault::reply("{}"),
+        ]);
+        send().await.unwrap();
+        assert_eq!(faults.operations().len(), 3);
+
+        faults.script([cancelled(["ThrottlingError", "ValidationError"])]);
+        assert_eq!(fails(send().await, ErrorKind::InvalidRequest, &[]).step(), Some(1));
+        assert_eq!(faults.operations().len(), 1);
+
+        faults.script(vec![Fault::error("TransactionInProgressException"); 4]);
+        fails(send().await, ErrorKind::OutcomeUnknown, &[]);
+        let requests = faults.take_requests();
+        assert!(requests[3].at - requests[2].at >= Duration::from_secs(5));
+        assert!(requests.iter().all(|request| request.body == requests[0].body));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn table_and_stream_commands_end_at_a_limit_too() {
+    let (schema, limit) = (Schema::new().including::<Shop>(), Duration::from_secs(2));
+    let (table, faults) = scripted(SENDERS[0]);
+    faults.script(vec![Fault::Stall; 20]);
+    let started = Instant::now();
+    fails(table.describe().await, ErrorKind::Timeout, &["DescribeTable"]);
+    assert_eq!(started.elapsed(), Duration::from_secs(60));
+    fails(table.apply(&schema).timeout(limit).send().await, ErrorKind::Timeout, &[]);
+    fails(table.audit(&schema).timeout(limit).send().await, ErrorKind::Timeout, &[]);
+    fails(table.backfill(&schema).timeout(limit).send().await, ErrorKind::Timeout, &[]);
+    fails(table.changes::<Shop>().timeout(limit).start().await, ErrorKind::Timeout, &[]);
+    assert_eq!(started.elapsed(), Duration::from_secs(68));
+}

@@ -399,3 +399,26 @@ async fn requests_go_over_tls_to_a_server_with_its_own_ca() {
         );
     }
 }
+
+#[tokio::test]
+async fn tenants_use_one_connection() {
+    use axum::serve::ListenerExt;
+
+    for sender in SENDERS {
+        let accepted = Arc::new(AtomicU32::new(0));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config =
+            crate::support::external_config(&format!("http://{}", listener.local_addr().unwrap()));
+        let count = accepted.clone();
+        let listener = listener.tap_io(move |_| _ = count.fetch_add(1, Ordering::Relaxed));
+        tokio::spawn(
+            axum::serve(listener, axum::Router::new().fallback(async || "{}")).into_future(),
+        );
+        let client = sender.client(&config);
+        for id in ["one", "two", "three"] {
+            let table = client.with_credentials(credentials(id, id)).table("Shop");
+            assert_eq!(table.get(Customer::key("a")).send().await.unwrap(), None);
+        }
+        assert_eq!(accepted.load(Ordering::Relaxed), 1, "{sender:?}");
+    }
+}

@@ -338,3 +338,31 @@ fn a_record_with_no_image_cannot_show_its_discriminator() {
     fails(event.changes::<Cat>().next().unwrap(), ErrorKind::Decode, &["trust_key_shape"]);
     assert_eq!(event.trust_key_shape().changes::<Cat>().next().unwrap().unwrap().entity, "Cat");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_reader_crosses_a_split_and_passes_an_undecodable_record() {
+    let (table, faults) = scripted_stream("arn");
+    faults.script_for("DescribeStream", [listing(&[("10", None)], None)]);
+    faults.script_for("GetRecords", [records(&[11], Some("a"))]);
+    let mut changes = table.changes::<Product>().start().await.unwrap();
+    stocks(&mut changes, 1).await;
+
+    let (_, faults) = scripted_stream("arn");
+    let table = Sender::ThroughSdk.client(&faults.offline()).table("Shop");
+    let resume = || table.changes::<Product>().from_checkpoint(through_json(&changes.checkpoint()));
+    fails(resume().start().await, ErrorKind::Configuration, &["with_client"]);
+    let mut undecodable = record(20);
+    undecodable["dynamodb"]["NewImage"]["stock"] = json!({ "S": "many" });
+    let child =
+        Fault::reply(json!({ "Records": [undecodable, record(21)], "NextShardIterator": "b" }));
+    faults
+        .script_for("DescribeStream", vec![listing(&[("20", Some("10")), ("10", None)], None); 2]);
+    faults.script_for("GetRecords", [records(&[12], None), child]);
+    let client = aws_sdk_dynamodbstreams::Client::new(&faults.offline());
+    let mut changes = resume().with_client(client).start().await.unwrap();
+    assert_eq!(stocks(&mut changes, 1).await, [12]);
+    let error = fails(changes.next().await.unwrap(), ErrorKind::Decode, &["`stock`"]);
+    assert_eq!(error.sequence_number().unwrap().as_str(), "20");
+    assert_eq!(stocks(&mut changes, 1).await, [21]);
+    assert_eq!(iterator_requests(&faults)[0], "10 AFTER_SEQUENCE_NUMBER 11");
+}

@@ -205,6 +205,7 @@ async fn concurrent_transfers_keep_the_total() {
     let task = |seed| {
         let (shop, mut rng) = (Table::clone(&shop), fastrand::Rng::with_seed(seed));
         tokio::spawn(async move {
+            let mut committed = 0;
             for _ in 0..15 {
                 let (from, amount) = (rng.u8(..3), rng.u32(1..60));
                 let account = |n: u8| shop.update(Product::key((n % 3).to_string()));
@@ -218,6 +219,7 @@ async fn concurrent_transfers_keep_the_total() {
                     result.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutOfRange),
                     "{result:?}"
                 );
+                committed += u32::from(result.is_ok());
                 let all = shop
                     .client()
                     .transact_get(["0", "1", "2"].map(|sku| shop.get(Product::key(sku))).to_vec());
@@ -232,8 +234,9 @@ async fn concurrent_transfers_keep_the_total() {
                     150
                 );
             }
+            committed
         })
     };
-    try_join_all((0..8).map(task)).await.unwrap();
+    assert!(try_join_all((0..8).map(task)).await.unwrap().iter().sum::<u32>() > 20);
     assert_eq!(shop.faults.unused(), 0);
 }

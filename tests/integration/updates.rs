@@ -358,14 +358,10 @@ async fn exact(table: &TestTable) -> dynasharp::Attributes {
 #[tokio::test]
 async fn a_key_takes_its_other_fields_from_the_item_even_in_a_race() {
     let (table, key) = one_task().await;
-    table.faults.script_for("UpdateItem", [Fault::Delay(Duration::from_millis(400))]);
-    let racer = async {
-        tokio::time::sleep(Duration::from_millis(150)).await;
-        table.beside.update(&key).set(Task::DUE, 9).send().await
-    };
-    tokio::try_join!(table.update(&key).set(Task::STATE, "done").send(), racer).unwrap();
+    let (done, other) =
+        (table.update(&key).set(Task::STATE, "done"), table.beside.update(&key).set(Task::DUE, 9));
+    let ((), requests) = raced(&table, done.send(), other.send()).await;
     assert_eq!(exact(&table).await["by_due_sk"], text("done#009"));
-    let requests = table.faults.take_requests();
     assert_eq!(
         (&*requests[0].operation, &requests[0].json()["ConsistentRead"]),
         ("GetItem", &true.into())
@@ -427,4 +423,35 @@ async fn an_item_leaves_a_sparse_index_and_returns() {
         ErrorKind::InvalidValue,
         &["`{reviewer}`", "0 bytes"],
     );
+}
+
+#[tokio::test]
+async fn a_sum_of_fields_uses_the_operands_that_it_is_stored_beside() {
+    let table = TestTable::of::<Sheet>().await;
+    table.beside.put(&Sheet { a: 1, b: 2, ..Sheet::default() }).send().await.unwrap();
+    let sum = table.update(Sheet::key(0)).set(Sheet::A, Sheet::A + Sheet::B).return_new();
+    let other = table.beside.update(Sheet::key(0)).set(Sheet::B, 40);
+    let (sheet, _) = raced(&table, sum.send(), other.send()).await;
+    assert_eq!((sheet.a, sheet.b), (41, 40));
+}
+
+/// Runs `other` after `update` has read the item, and before its write arrives.
+async fn raced<T>(
+    table: &TestTable,
+    update: impl Future<Output = dynasharp::Result<T>>,
+    other: impl Future<Output = dynasharp::Result<()>>,
+) -> (T, Vec<dynasharp::testing::SentRequest>) {
+    table.faults.script_for("UpdateItem", [Fault::Delay(Duration::from_millis(1))]);
+    let mut update = std::pin::pin!(update);
+    while table.faults.unused() > 0 {
+        assert!(futures_util::FutureExt::now_or_never(&mut update).is_none());
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    other.await.unwrap();
+    let (output, requests) = (update.await.unwrap(), table.faults.take_requests());
+    assert_eq!(
+        requests.iter().map(|sent| &sent.operation).collect::<Vec<_>>(),
+        ["GetItem", "UpdateItem", "UpdateItem"]
+    );
+    (output, requests)
 }

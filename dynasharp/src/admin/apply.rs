@@ -12,7 +12,7 @@ use super::{Backfill, BackfillReport};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::schema::{Drift, Layout, Plan, Remedy, Schema};
-use crate::transport::sdk_error;
+use crate::transport::time_limited;
 
 /// Building an index over a large table takes hours.
 const DEFAULT_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -47,6 +47,7 @@ impl Table {
             schema: schema.clone(),
             removals: Vec::new(),
             wait: DEFAULT_WAIT,
+            timeout: Duration::MAX,
             backfill: self.backfill(schema),
         }
     }
@@ -60,6 +61,7 @@ pub struct Apply<'a> {
     schema: Schema,
     removals: Vec<String>,
     wait: Duration,
+    timeout: Duration,
     backfill: Backfill<'a>,
 }
 
@@ -95,6 +97,11 @@ impl<'a> Apply<'a> {
         self
     }
 
+    /// Bounds the whole command. What it has changed by then stays, and it can be run again.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: limit, ..self }
+    }
+
     /// Sets up the backfill: its rate limit, progress, segments or checkpoint.
     pub fn backfill(mut self, set_up: impl FnOnce(Backfill<'a>) -> Backfill<'a>) -> Self {
         self.backfill = set_up(self.backfill);
@@ -109,11 +116,13 @@ impl<'a> Apply<'a> {
     /// hand, or the removal of an index that was not named.
     pub async fn send(self) -> Result<Applied> {
         let name = self.table.name().to_owned();
-        Box::pin(self.run()).await.map_err(|error| error.in_operation("UpdateTable", &name))
+        time_limited(self.timeout, self.run())
+            .await
+            .map_err(|error| error.in_operation("UpdateTable", &name))
     }
 
     async fn run(self) -> Result<Applied> {
-        let Self { table, schema, removals, wait, backfill } = self;
+        let Self { table, schema, removals, wait, backfill, .. } = self;
         check_limit(wait).and_then(|()| backfill.check_complete())?;
         let layout = table.layout(&schema)?;
         let mut applied = Applied::default();
@@ -143,6 +152,14 @@ impl<'a> Apply<'a> {
             let Some(step) = next_step(&plan, &layout, &found, &removals)? else {
                 return Ok(applied);
             };
+
+            // An index goes only if every item will have the keys of the one that replaces it.
+            if let (Step::Remove(name), Some(backfill)) = (&step, &backfill)
+                && last.as_ref() != Some(&step)
+                && layout.indexes.iter().any(|index| index.name == name)
+            {
+                backfill.rehearsal(&table, &schema).send().await?.complete()?;
+            }
 
             // Keys go in before their index is added. So an index that exists is complete, and a
             // run that stopped midway still finds its work in the plan.
@@ -271,5 +288,5 @@ async fn perform(
             )
         }
     };
-    update.send().await.map(|_| Some(change)).map_err(sdk_error)
+    table.sdk_call("UpdateTable", update.send()).await.map(|_| Some(change))
 }

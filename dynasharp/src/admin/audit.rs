@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::ser::SerializeSeq;
@@ -12,6 +13,7 @@ use crate::ops::request::opaque_debug;
 use crate::ops::write::repair_index_keys;
 use crate::ops::{Scan, Table};
 use crate::schema::Schema;
+use crate::transport::time_limited;
 use crate::value::{Attributes, Decoder, Number, Value, dynamic};
 
 const SAMPLES: usize = 10;
@@ -197,6 +199,7 @@ impl Table {
             table: self.clone(),
             schema: schema.clone(),
             segments: DEFAULT_SEGMENTS,
+            timeout: Duration::MAX,
             on_progress: Box::new(|_| {}),
         }
     }
@@ -216,6 +219,7 @@ pub struct Audit<'a> {
     table: Table,
     schema: Schema,
     segments: u32,
+    timeout: Duration,
     on_progress: Box<dyn FnMut(&AuditReport) + Send + 'a>,
 }
 
@@ -226,6 +230,11 @@ impl<'a> Audit<'a> {
     pub fn parallel(mut self, segments: u32) -> Self {
         self.segments = segments;
         self
+    }
+
+    /// Bounds the whole command.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: limit, ..self }
     }
 
     /// Calls `report` with the findings so far, after every thousand items.
@@ -239,7 +248,11 @@ impl<'a> Audit<'a> {
     /// # Errors
     ///
     /// If the schema is not valid or the scan fails. Faulty items are findings, not errors.
-    pub async fn send(mut self) -> Result<AuditReport> {
+    pub async fn send(self) -> Result<AuditReport> {
+        time_limited(self.timeout, self.run()).await
+    }
+
+    async fn run(mut self) -> Result<AuditReport> {
         let mut items = self.table.scan_all(&self.schema)?.parallel(self.segments).stream();
         let (ttl, mut report) = (self.table.layout(&self.schema)?.ttl, AuditReport::default());
         while let Some(item) = items.next().await {

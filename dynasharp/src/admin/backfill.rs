@@ -16,6 +16,7 @@ use crate::ops::write::returning::Returns;
 use crate::ops::write::{MAX_RACES, Verb, Write, lost_races, race_pause, repair_index_keys};
 use crate::ops::{Cursor, Table};
 use crate::schema::Schema;
+use crate::transport::time_limited;
 use crate::value::Attributes;
 
 const PAGE: u32 = 500;
@@ -32,6 +33,7 @@ impl Table {
             items_per_second: None,
             share: Share::Parallel(DEFAULT_SEGMENTS),
             checkpoint: None,
+            timeout: Duration::MAX,
             on_progress: Box::new(|_| {}),
         }
     }
@@ -52,6 +54,7 @@ pub struct Backfill<'a> {
     items_per_second: Option<u32>,
     share: Share,
     checkpoint: Option<Cursor>,
+    timeout: Duration,
     on_progress: Box<dyn FnMut(&BackfillReport) + Send + 'a>,
 }
 
@@ -96,6 +99,18 @@ impl BackfillReport {
 }
 
 impl<'a> Backfill<'a> {
+    /// A dry run at the same rate.
+    pub(super) fn rehearsal(&self, table: &Table, schema: &Schema) -> Backfill<'static> {
+        self.items_per_second
+            .into_iter()
+            .fold(table.backfill(schema).dry_run(), Backfill::rate_limit)
+    }
+
+    /// Bounds the whole command. What it has repaired by then stays, and it can be resumed.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: limit, ..self }
+    }
+
     /// Only counts what would be repaired.
     pub fn dry_run(mut self) -> Self {
         self.dry_run = true;
@@ -146,7 +161,11 @@ impl<'a> Backfill<'a> {
     /// # Errors
     ///
     /// If the schema or a setting is not valid, or a request fails.
-    pub async fn send(mut self) -> Result<BackfillReport> {
+    pub async fn send(self) -> Result<BackfillReport> {
+        time_limited(self.timeout, self.run()).await
+    }
+
+    async fn run(mut self) -> Result<BackfillReport> {
         let scan = match (self.table.scan_all(&self.schema)?, self.share) {
             (scan, Share::Parallel(segments)) => scan.parallel(segments),
             (scan, Share::Segment(index, total)) => scan.segment(index, total),
@@ -209,12 +228,15 @@ async fn repair(
         let item = newer.as_ref().unwrap_or(scanned);
         let (clauses, guard) =
             repair_index_keys(entity, item).map_err(|error| error.in_entity(entity.name))?;
-        if clauses.is_empty() || dry_run {
-            return Ok(!clauses.is_empty());
+        if clauses.is_empty() {
+            return Ok(false);
         }
         if entity.disowns(item) {
             return Err(Error::decode("the item has the entity's key but no discriminator")
                 .in_entity(entity.name));
+        }
+        if dry_run {
+            return Ok(true);
         }
         let write = Write {
             condition: guard,

@@ -5,7 +5,6 @@ use aws_sdk_dynamodb::types::{TableDescription, TimeToLiveSpecification};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::schema::Layout;
-use crate::transport::sdk_error;
 
 pub(super) fn lacks_description() -> Error {
     Error::new(ErrorKind::Unavailable, "the reply lacks the table's description")
@@ -18,17 +17,9 @@ impl Table {
     ///
     /// [`ErrorKind::TableNotFound`] if it does not exist.
     pub async fn describe(&self) -> Result<TableDescription> {
-        let reply = self
-            .client()
-            .sdk()
-            .describe_table()
-            .table_name(self.name())
-            .send()
-            .await
-            .map_err(sdk_error);
-        reply
-            .and_then(|reply| reply.table.ok_or_else(lacks_description))
-            .map_err(|error| error.in_operation("DescribeTable", self.name()))
+        let request = self.client().sdk().describe_table().table_name(self.name());
+        let table = self.sdk_call("DescribeTable", request.send()).await?.table;
+        table.ok_or_else(|| lacks_description().in_operation("DescribeTable", self.name()))
     }
 
     /// Deletes the table and all its items. DynamoDB goes on with that after the call returns.
@@ -37,8 +28,8 @@ impl Table {
     ///
     /// [`ErrorKind::TableNotFound`] if it does not exist.
     pub async fn delete_table(&self) -> Result<()> {
-        let reply = self.client().sdk().delete_table().table_name(self.name()).send().await;
-        reply.map(drop).map_err(|error| sdk_error(error).in_operation("DeleteTable", self.name()))
+        let request = self.client().sdk().delete_table().table_name(self.name());
+        self.sdk_call("DeleteTable", request.send()).await.map(drop)
     }
 
     pub(super) async fn look(&self) -> Result<Option<TableDescription>> {
@@ -50,10 +41,8 @@ impl Table {
 
     /// The attribute on which TTL is on, or is being turned on.
     pub(super) async fn active_ttl(&self) -> Result<Option<String>> {
-        let reply =
-            self.client().sdk().describe_time_to_live().table_name(self.name()).send().await;
-        let reply = reply
-            .map_err(|error| sdk_error(error).in_operation("DescribeTimeToLive", self.name()))?;
+        let request = self.client().sdk().describe_time_to_live().table_name(self.name());
+        let reply = self.sdk_call("DescribeTimeToLive", request.send()).await?;
         Ok(Layout::active_ttl(reply.time_to_live_description()).map(str::to_owned))
     }
 
@@ -70,11 +59,7 @@ impl Table {
             .update_time_to_live()
             .table_name(self.name())
             .set_time_to_live_specification(specification);
-        match request
-            .send()
-            .await
-            .map_err(|error| sdk_error(error).in_operation("UpdateTimeToLive", self.name()))
-        {
+        match self.sdk_call("UpdateTimeToLive", request.send()).await {
             Ok(_) => Ok((true, attribute.to_owned())),
             // DynamoDB refuses to turn on what is on, so another instance may have been first.
             Err(refusal) if refusal.kind() == ErrorKind::InvalidRequest => {

@@ -10,7 +10,6 @@ use super::wait::{DEFAULT_WAIT, check_limit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::schema::{Drift, Layout, Schema, schema_options};
-use crate::transport::sdk_error;
 
 const CREATES_AFTER_A_RACE: u32 = 5;
 const PAUSE_AFTER_A_RACE: Duration = Duration::from_millis(300);
@@ -257,19 +256,19 @@ impl CreateTable {
         progress.step = "creating the table";
         let mut races = 0;
         loop {
-            let in_use =
-                match request.clone().send_with(self.table.client().sdk()).await.map_err(sdk_error)
-                {
-                    Ok(reply) => {
-                        return Ok((reply.table_description.ok_or_else(lacks_description)?, true));
-                    }
-                    Err(error)
-                        if self.if_not_exists && error.kind() == ErrorKind::ResourceInUse =>
-                    {
-                        error
-                    }
-                    Err(error) => return Err(error),
-                };
+            let in_use = match self
+                .table
+                .sdk_call("CreateTable", request.clone().send_with(self.table.client().sdk()))
+                .await
+            {
+                Ok(reply) => {
+                    return Ok((reply.table_description.ok_or_else(lacks_description)?, true));
+                }
+                Err(error) if self.if_not_exists && error.kind() == ErrorKind::ResourceInUse => {
+                    error
+                }
+                Err(error) => return Err(error),
+            };
             match self.table.look().await? {
                 Some(found) if !is_deleting(&found) => return Ok((found, false)),
                 None if races < CREATES_AFTER_A_RACE => {

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use aws_sdk_dynamodbstreams::types::{self as streams, AttributeValue as Streamed};
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
@@ -16,6 +17,7 @@ use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::ops::request::opaque_debug;
+use crate::transport::time_limited;
 use crate::value::{Attributes, Decoder, Value};
 
 const RETENTION_SECONDS: i64 = 24 * 3600;
@@ -31,6 +33,7 @@ impl Table {
             trusts_key_shape: false,
             checkpoint: None,
             client: None,
+            timeout: Duration::MAX,
             output: PhantomData,
         }
     }
@@ -44,6 +47,7 @@ pub struct ReadChanges<T> {
     trusts_key_shape: bool,
     checkpoint: Option<Checkpoint>,
     client: Option<aws_sdk_dynamodbstreams::Client>,
+    timeout: Duration,
     output: PhantomData<fn() -> T>,
 }
 
@@ -81,6 +85,11 @@ impl<T: Readable> ReadChanges<T> {
         Self { client: Some(client), ..self }
     }
 
+    /// Bounds [`start`](Self::start).
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: limit, ..self }
+    }
+
     /// Finds the stream and its shards.
     ///
     /// # Errors
@@ -89,7 +98,7 @@ impl<T: Readable> ReadChanges<T> {
     /// [`ErrorKind::InvalidCursor`] if it is from another stream.
     pub async fn start(self) -> Result<Changes<T>> {
         let table = self.table.clone();
-        Box::pin(self.open())
+        time_limited(self.timeout, self.open())
             .await
             .map_err(|error| error.in_operation("DescribeStream", table.name()))
     }
@@ -122,8 +131,13 @@ impl<T: Readable> ReadChanges<T> {
             }
             checkpoint => checkpoint.map(|checkpoint| checkpoint.shards).unwrap_or_default(),
         };
-        let shards =
-            Shards::open(client, arn.clone(), &known, self.from_now.then_some(now)).await?;
+        let shards = Shards::open(
+            (self.table.clone(), client),
+            arn.clone(),
+            &known,
+            self.from_now.then_some(now),
+        )
+        .await?;
         let checkpoint = Arc::new(Mutex::new(Checkpoint {
             stream_arn: arn,
             taken_at: now,

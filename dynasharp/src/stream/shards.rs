@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::SequenceNumber;
 use super::checkpoint::Place;
 use crate::error::{Error, ErrorKind, Result};
-use crate::transport::sdk_error;
+use crate::ops::Table;
 
 /// DynamoDB allows ten `DescribeStream` calls a second, and Lambda polls a shard four times.
 const DESCRIBE_PAUSE: Duration = Duration::from_millis(125);
@@ -40,6 +40,7 @@ pub(super) enum Event {
 }
 
 pub(super) struct Shards {
+    table: Table,
     client: aws_sdk_dynamodbstreams::Client,
     arn: String,
     shards: BTreeMap<String, Shard>,
@@ -65,7 +66,7 @@ pub(super) fn sequence_number(record: &streams::Record) -> SequenceNumber {
 impl Shards {
     /// With `since`, shards with no known place start at their end, and otherwise at their start.
     pub(super) async fn open(
-        client: aws_sdk_dynamodbstreams::Client,
+        (table, client): (Table, aws_sdk_dynamodbstreams::Client),
         arn: String,
         known: &BTreeMap<String, Place>,
         since: Option<i64>,
@@ -80,6 +81,7 @@ impl Shards {
         };
         let shards = known.iter().map(|(id, place)| (id.clone(), shard(place))).collect();
         let mut this = Self {
+            table,
             client,
             arn,
             shards,
@@ -120,7 +122,8 @@ impl Shards {
                 .describe_stream()
                 .stream_arn(&self.arn)
                 .set_exclusive_start_shard_id(start);
-            let description = request.send().await.map_err(sdk_error)?.stream_description;
+            let description =
+                self.table.sdk_call("DescribeStream", request.send()).await?.stream_description;
             let description = description.ok_or_else(|| {
                 Error::new(ErrorKind::Unavailable, "the reply lacks the stream's description")
             })?;
@@ -195,8 +198,8 @@ impl Shards {
             .stream_arn(&self.arn)
             .shard_id(id)
             .shard_iterator_type(kind);
-        let reply = request.set_sequence_number(after.map(|number| number.0.clone())).send().await;
-        reply.map(|reply| reply.shard_iterator).map_err(sdk_error)
+        let request = request.set_sequence_number(after.map(|number| number.0.clone()));
+        Ok(self.table.sdk_call("GetShardIterator", request.send()).await?.shard_iterator)
     }
 
     /// The next records, and the iterator after them. With none, the shard has ended.
@@ -217,7 +220,10 @@ impl Shards {
                 (None, _) => self.iterator(id, ShardIteratorType::TrimHorizon, None).await?,
             };
             let Some(iterator) = iterator else { return Ok((Vec::new(), None)) };
-            match self.client.get_records().shard_iterator(iterator).send().await.map_err(sdk_error)
+            match self
+                .table
+                .sdk_call("GetRecords", self.client.get_records().shard_iterator(iterator).send())
+                .await
             {
                 Ok(reply) => {
                     return Ok((reply.records.unwrap_or_default(), reply.next_shard_iterator));

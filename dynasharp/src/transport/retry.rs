@@ -10,11 +10,10 @@ use aws_smithy_types::date_time::{DateTime, Format};
 use bytes::Bytes;
 use tokio::time::Instant;
 use tracing::Instrument;
-use tracing::field::Empty;
 
 use super::attempt::{Lost, Operation, Reply};
 use super::refusal::{self, Cause};
-use super::{Sender, Transport};
+use super::{Sender, Transport, span};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Moment;
 
@@ -147,23 +146,10 @@ impl From<Lost> for Failure {
 
 impl Transport {
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Answer> {
-        let span = tracing::info_span!(
-            "dynamodb",
-            otel.name = %format_args!("{} {}", call.operation.name(), call.table),
-            otel.kind = "client",
-            db.system.name = "aws.dynamodb",
-            db.operation.name = call.operation.name(),
-            db.collection.name = call.table,
-            aws.request_id = Empty,
-            dynasharp.attempts = Empty,
-            error.type = Empty,
-        );
+        let span = span::open(call.operation.name(), call.table);
         let result = pin!(self.send_with_retries(&call, &span)).instrument(span.clone()).await;
         result.map_err(|error| {
-            span.record(
-                "error.type",
-                error.code().map_or_else(|| format!("{:?}", error.kind()), str::to_owned),
-            );
+            span::record_failure(&span, &error);
             error.in_operation(call.operation.name(), call.table)
         })
     }

@@ -119,3 +119,20 @@ fn a_hundred_included_attributes_are_the_limit() {
         &["`Forty` and `Ten`", "100 attributes"],
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_index_must_include_what_the_entities_need_and_may_include_more() {
+    let (table, faults) = scripted(Sender::Direct);
+    let command = table.create_table().including::<Overloaded>();
+    for (included, missing) in
+        [(json!(["size", "more"]), None), (json!(["more"]), Some(vec!["size".into()]))]
+    {
+        let mut found = body(&command);
+        found["TableStatus"] = json!("ACTIVE");
+        found["GlobalSecondaryIndexes"][0]["Projection"]["NonKeyAttributes"] = included;
+        faults.script([described(found)]);
+        let drift = missing
+            .map(|names| Drift::IndexProjection { index: "GSI1".into(), missing: Some(names) });
+        assert_eq!(command.clone().check().await.unwrap().drift, Vec::from_iter(drift));
+    }
+}

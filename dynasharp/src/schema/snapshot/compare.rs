@@ -1,6 +1,6 @@
 //! Which changes between two snapshots would strand stored data.
 
-use super::{Entity, Fields, Form, Key, Snapshot};
+use super::{Entity, Field, Fields, Form, Key, Snapshot};
 
 pub(super) fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<String> {
     let mut changes = Vec::new();
@@ -54,6 +54,27 @@ fn same_key(before: &[Key], after: &[Key], fields: &Fields) -> bool {
     before.len() == after.len() && before.iter().zip(after).all(same)
 }
 
+fn holds(key: &Key, field: &str) -> bool {
+    key.template.as_ref().map_or(key.attribute == field, |template| {
+        ['}', ':', '.'].iter().any(|end| template.contains(&format!("{{{field}{end}")))
+    })
+}
+
+/// An alias lets a variant be read, but not be found by a key that holds its old name.
+fn renamed_variants(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
+    for (name, before) in &old.fields {
+        let Some((now, after)) = successor(&new.fields, name) else { continue };
+        if now != name && old.kind.ends_with("enum") {
+            changes.push(format!("`{path}.{name}` is in a key, so stored items would not be found as `{now}`: keep its stored name with `#[dynamo(rename = \"{name}\")]`"));
+        }
+        renamed_variants(&format!("{path}.{name}"), &before.form, &after.form, changes);
+    }
+}
+
+fn successor<'a>(fields: &'a Fields, name: &String) -> Option<(&'a String, &'a Field)> {
+    fields.iter().find(|(new, field)| *new == name || field.aliases.contains(name))
+}
+
 fn show(key: &[Key]) -> String {
     let one = |key: &Key| {
         key.template.as_ref().map_or_else(
@@ -84,16 +105,34 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
             a.when == b.when && same_key(&a.key, &b.key, &after.fields)
         };
         if old.len() != patterns.len() || !old.iter().zip(patterns).all(same) {
-            changes.push(format!("`{name}`'s keys in the index `{index}` changed, so stored items have stale ones: declare a new index, or run a backfill"));
+            let lives_here = |(name, field): (&String, &Field)| {
+                field.key_only
+                    && !before.key.iter().any(|key| holds(key, name))
+                    && old.iter().flat_map(|pattern| &pattern.key).any(|key| holds(key, name))
+            };
+            let advice = match before.fields.iter().any(lives_here) {
+                true => {
+                    "restore them, since they hold a `key_only` field, and declare a new index after this one"
+                }
+                false => "declare a new index, or run a backfill",
+            };
+            changes.push(format!("`{name}`'s keys in the index `{index}` changed, so stored items have stale ones: {advice}"));
+        }
+    }
+    let keys =
+        || before.indexes.values().flatten().flat_map(|pattern| &pattern.key).chain(&before.key);
+    for (field, old) in
+        before.fields.iter().filter(|(field, _)| keys().any(|key| holds(key, field)))
+    {
+        if let Some((_, new)) = successor(&after.fields, field) {
+            renamed_variants(&format!("{name}.{field}"), &old.form, &new.form, changes);
         }
     }
     fields(name, &before.fields, &after.fields, changes);
 }
 
 fn fields(path: &str, before: &Fields, after: &Fields, changes: &mut Vec<String>) {
-    let successor = |name: &String| {
-        after.iter().find(|(new, field)| *new == name || field.aliases.contains(name))
-    };
+    let successor = |name| successor(after, name);
     for (name, old) in before {
         let path = format!("{path}.{name}");
         // A `key_only` field's name is not stored, and the key's own check covers it.
@@ -113,7 +152,7 @@ fn fields(path: &str, before: &Fields, after: &Fields, changes: &mut Vec<String>
         }
         form(&path, &old.form, &new.form, changes);
     }
-    let is_new = |name: &String, field: &super::Field| {
+    let is_new = |name: &String, field: &Field| {
         !before.contains_key(name) && !field.aliases.iter().any(|alias| before.contains_key(alias))
     };
     for (name, _) in after

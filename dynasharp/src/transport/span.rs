@@ -1,0 +1,28 @@
+//! The span of one request, by OpenTelemetry's database conventions.
+
+use tracing::Span;
+use tracing::field::Empty;
+
+use crate::error::Error;
+
+#[inline]
+pub(super) fn open(operation: &str, table: &str) -> Span {
+    tracing::info_span!(
+        "dynamodb",
+        otel.name = %format_args!("{operation} {table}"),
+        otel.kind = "client",
+        db.system.name = "aws.dynamodb",
+        db.operation.name = operation,
+        db.collection.name = table,
+        aws.request_id = Empty,
+        dynasharp.attempts = Empty,
+        error.type = Empty,
+    )
+}
+
+pub(super) fn record_failure(span: &Span, error: &Error) {
+    span.record(
+        "error.type",
+        error.code().map_or_else(|| format!("{:?}", error.kind()), str::to_owned),
+    );
+}
