@@ -329,7 +329,7 @@ async fn a_transaction_is_resent_only_if_every_reason_may_pass() {
     let cancelled = |codes: [&str; 2]| {
         Fault::Reply {
         status: 400,
-        headers: vec![("x-amzn-errortype".into(), "TransactionCanceledException:http://x".into())],
+        headers: vec![("x-amzn-errortype", "TransactionCanceledException:http://x".into())],
         body: serde_json::json!({ "CancellationReasons": codes.map(|code| serde_json::json!({ "Code": code })) }).to_string().into(),
     }
     };
