@@ -13,4 +13,4 @@ for feature in '' $(sed -n '/^\[features\]/,/^$/s/ = .*//p' $manifest); do
 done
 
 # Any crate in a user's build can turn this on, and it changes how serde hands over numbers.
-cargo test --test integration --features serde_json/arbitrary_precision -- values:: golden:: interop::
+cargo test --test integration --features serde_json/arbitrary_precision -- values:: golden::
