@@ -371,14 +371,14 @@ async fn options_and_converters_apply_to_reads_writes_keys_and_operands() {
 #[test]
 fn serde_never_rounds_a_number_in_silence() {
     let digits = "0.12345678901234567890123456789";
-    let result = Adopted::from_item(&item(
-        &ADOPTED.replace(r#""anything":{"N":"7"}"#, &format!(r#""anything":{{"N":"{digits}"}}"#)),
-    ));
-    // With serde_json's `arbitrary_precision` too, the digits are kept or refused.
-    match result {
-        Ok(adopted) => assert_eq!(adopted.foreign.unwrap().anything.to_string(), digits),
-        Err(error) => {
-            assert_eq!((error.kind(), error.path()), (ErrorKind::Decode, Some("foreign")))
+    for stored in [json!({ "N": digits }), json!({ "NS": [digits] })] {
+        let json = ADOPTED.replace(r#""anything":{"N":"7"}"#, &format!(r#""anything":{stored}"#));
+        // With serde_json's `arbitrary_precision` too, the digits are kept or refused.
+        match Adopted::from_item(&item(&json)) {
+            Ok(adopted) => assert!(adopted.foreign.unwrap().anything.to_string().contains(digits)),
+            Err(error) => {
+                assert_eq!((error.kind(), error.path()), (ErrorKind::Decode, Some("foreign")))
+            }
         }
     }
 }

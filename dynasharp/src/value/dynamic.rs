@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use aws_sdk_dynamodb::primitives::Blob;
 
@@ -89,7 +89,7 @@ pub(crate) fn read_item(json: &mut Reader<'_>) -> Result<Attributes> {
 }
 
 /// Entries in name order, so that equal maps give equal requests.
-fn sorted(map: &Attributes) -> impl Iterator<Item = (&String, &Value)> {
+pub(super) fn sorted<V>(map: &HashMap<String, V>) -> impl Iterator<Item = (&String, &V)> {
     let mut entries: Vec<_> = map.iter().collect();
     entries.sort_unstable_by_key(|(name, _)| *name);
     entries.into_iter()
