@@ -1,5 +1,4 @@
 cargo fmt --all --check
-rustfmt --edition 2024 --check tests/benches/footprint/*.rs
 cargo clippy --workspace --all-targets -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --lib
 

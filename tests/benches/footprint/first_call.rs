@@ -1,4 +1,4 @@
-// Appended to `ours.rs` or `sdk.rs`: prints the microseconds to make a client and get one item.
+//! Prints the microseconds to make a client and get one item.
 
 use aws_sdk_dynamodb::config::{BehaviorVersion, Credentials, Region, SharedCredentialsProvider};
 use aws_smithy_runtime_api::client::http::{
@@ -18,7 +18,7 @@ impl HttpConnector for Canned {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
+pub async fn measure(name: impl AsyncFnOnce(&SdkConfig) -> String) {
     let credentials = Credentials::new("dummy", "dummy", None, None, "benchmark");
     let config = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())

@@ -21,6 +21,14 @@ MANIFEST = f"""
 name = "footprint"
 edition = "2024"
 
+[[bin]]
+name = "ours"
+path = '{HERE / "ours.rs"}'
+
+[[bin]]
+name = "sdk"
+path = '{HERE / "sdk.rs"}'
+
 [workspace]
 
 [dependencies]
@@ -64,10 +72,6 @@ def check_seconds(name: str, source: str) -> float:
 (PROJECT / "src" / "bin").mkdir(parents=True, exist_ok=True)
 (PROJECT / "Cargo.toml").write_text(MANIFEST)
 shutil.copy(ROOT / "Cargo.lock", PROJECT)
-for program in ["ours", "sdk"]:
-    source = (HERE / f"{program}.rs").read_text() + (HERE / "first_call.rs").read_text()
-    (PROJECT / "src" / "bin" / f"{program}.rs").write_text(source)
-
 derive = '#[derive(dynasharp::DynamoEntity)] #[dynamo(partition_key = "E@#{field_0}", sort_key = "{field_1}")]'
 ours = check_seconds("entities", model(derive))
 theirs = check_seconds("serde_model", model("#[derive(serde::Serialize, serde::Deserialize)]"))
