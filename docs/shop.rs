@@ -6,7 +6,7 @@ pub use dynasharp::Result;
 pub use dynasharp::prelude::*;
 pub use jiff::Timestamp;
 
-#[derive(Debug, DynamoEntity)]
+#[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "CUSTOMER#{customer_id}", sort_key = "PROFILE")]
 pub struct Customer {
     pub customer_id: String,
@@ -14,7 +14,7 @@ pub struct Customer {
     pub ship_to: Address,
 }
 
-#[derive(Debug, DynamoEntity)]
+#[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "PRODUCT#{sku}", sort_key = "DETAILS")]
 pub struct Product {
     pub sku: String,
@@ -22,7 +22,7 @@ pub struct Product {
     pub labels: BTreeMap<String, String>,
 }
 
-#[derive(Debug, DynamoEntity)]
+#[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "CUSTOMER#{customer_id}", sort_key = "ORDER#{number}")]
 #[dynamo(global_index(by_status, partition_key = "STATUS#{status}", sort_key = "{placed_at}"))]
 pub struct Order {
@@ -40,24 +40,24 @@ pub struct Order {
     pub version: u64,
 }
 
-#[derive(Debug, DynamoValue)]
+#[derive(Debug, Clone, Copy, PartialEq, DynamoValue)]
 pub enum Status {
     Placed,
     Paid,
 }
 
-#[derive(Debug, DynamoValue)]
+#[derive(Debug, Clone, PartialEq, DynamoValue)]
 pub struct Line {
     pub sku: String,
     pub quantity: u32,
 }
 
-#[derive(Debug, DynamoValue)]
+#[derive(Debug, Clone, PartialEq, DynamoValue)]
 pub struct Address {
     pub city: String,
 }
 
-#[derive(Debug, DynamoEntitySet)]
+#[derive(Debug, Clone, PartialEq, DynamoEntitySet)]
 pub enum Shop {
     Customer(Customer),
     Product(Product),

@@ -1,39 +1,10 @@
-//! A shop in one table.
+//! The manual's shop, with a customer whose address is optional.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use dynasharp::prelude::*;
 use jiff::Timestamp;
-
-#[derive(Debug, Clone, PartialEq, DynamoEntity)]
-#[dynamo(partition_key = "CUSTOMER#{customer_id}", sort_key = "ORDER#{number}")]
-#[dynamo(global_index(by_status, partition_key = "STATUS#{status}", sort_key = "{placed_at}"))]
-pub struct Order {
-    pub customer_id: String,
-    pub number: u32,
-    pub status: Status,
-    pub placed_at: Timestamp,
-    pub total_cents: i64,
-    pub lines: Vec<Line>,
-    pub promo_codes: BTreeSet<String>,
-    pub note: Option<String>,
-    #[dynamo(ttl)]
-    pub expires_at: Option<Timestamp>,
-    #[dynamo(version)]
-    pub version: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, DynamoValue)]
-pub enum Status {
-    Placed,
-    Paid,
-}
-
-#[derive(Debug, Clone, PartialEq, DynamoValue)]
-pub struct Line {
-    pub sku: String,
-    pub quantity: u32,
-}
+pub use shop::{Line, Order, Product, Status};
 
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "CUSTOMER#{customer_id}", sort_key = "PROFILE")]
@@ -47,14 +18,6 @@ pub struct Customer {
 pub struct Address {
     pub city: String,
     pub zip: String,
-}
-
-#[derive(Debug, Clone, PartialEq, DynamoEntity)]
-#[dynamo(partition_key = "PRODUCT#{sku}", sort_key = "DETAILS")]
-pub struct Product {
-    pub sku: String,
-    pub stock: u32,
-    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, DynamoEntitySet)]
