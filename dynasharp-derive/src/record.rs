@@ -139,7 +139,6 @@ impl<'a> Record<'a> {
             quote!(#member: #value)
         });
         quote!({
-
             #(let mut #slots = __d::None;)*
             let mut __entries = __input.entries()?;
             while let __d::Some(__name) = __input.next_entry(&mut __entries)? {

@@ -10,9 +10,8 @@ use super::control::lacks_description;
 use super::wait::check_limit;
 use super::{Backfill, BackfillReport};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::Table;
+use crate::ops::{Table, time_limited};
 use crate::schema::{Drift, Layout, Plan, Remedy, Schema};
-use crate::transport::time_limited;
 
 /// Building an index over a large table takes hours.
 const DEFAULT_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -158,7 +157,7 @@ impl<'a> Apply<'a> {
                 && last.as_ref() != Some(&step)
                 && layout.indexes.iter().any(|index| index.name == name)
             {
-                backfill.rehearsal(&table, &schema).send().await?.complete()?;
+                backfill.rehearsal().send().await?.complete()?;
             }
 
             // Keys go in before their index is added. So an index that exists is complete, and a

@@ -11,9 +11,8 @@ use crate::entity::{EntityMeta, Envelope, Expiry, Item};
 use crate::error::{Error, Result};
 use crate::ops::request::opaque_debug;
 use crate::ops::write::repair_index_keys;
-use crate::ops::{Scan, Table};
+use crate::ops::{Scan, Table, time_limited};
 use crate::schema::Schema;
-use crate::transport::time_limited;
 use crate::value::{Attributes, Decoder, Number, Value, dynamic};
 
 const SAMPLES: usize = 10;

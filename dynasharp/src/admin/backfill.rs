@@ -14,9 +14,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ops::request::{Settings, opaque_debug};
 use crate::ops::write::returning::Returns;
 use crate::ops::write::{MAX_RACES, Verb, Write, lost_races, race_pause, repair_index_keys};
-use crate::ops::{Cursor, Table};
+use crate::ops::{Cursor, Table, time_limited};
 use crate::schema::Schema;
-use crate::transport::time_limited;
 use crate::value::Attributes;
 
 const PAGE: u32 = 500;
@@ -100,10 +99,11 @@ impl BackfillReport {
 
 impl<'a> Backfill<'a> {
     /// A dry run at the same rate.
-    pub(super) fn rehearsal(&self, table: &Table, schema: &Schema) -> Backfill<'static> {
-        self.items_per_second
-            .into_iter()
-            .fold(table.backfill(schema).dry_run(), Backfill::rate_limit)
+    pub(super) fn rehearsal(&self) -> Backfill<'static> {
+        Backfill {
+            items_per_second: self.items_per_second,
+            ..self.table.backfill(&self.schema).dry_run()
+        }
     }
 
     /// Bounds the whole command. What it has repaired by then stays, and it can be resumed.

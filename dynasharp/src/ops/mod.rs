@@ -7,6 +7,7 @@ mod get;
 mod modify;
 mod read;
 pub(crate) mod request;
+mod sdk_call;
 mod table;
 mod transact_get;
 mod transact_write;
@@ -22,6 +23,7 @@ pub use read::{
     access,
 };
 pub use request::Capacity;
+pub(crate) use sdk_call::time_limited;
 pub use table::Table;
 pub use transact_get::{Gets, TransactGet};
 pub use transact_write::{Step, Transaction};

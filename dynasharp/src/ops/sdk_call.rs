@@ -6,26 +6,28 @@ use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::operation::RequestId;
 use tracing::Instrument;
 
-use super::{Transport, sdk_error, span};
+use super::Table;
 use crate::error::{Error, ErrorKind, Result};
+use crate::transport::{sdk_error, span};
 
 /// The SDK by default waits without end for a body that has stalled.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
 
-impl Transport {
+impl Table {
+    /// Awaits one such operation, in a span and under a time limit.
     pub(crate) async fn sdk_call<
         T: RequestId,
         E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
     >(
         &self,
-        (operation, table): (&'static str, &str),
+        operation: &'static str,
         sending: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> Result<T> {
-        let timeouts = self.sdk.config().timeout_config();
+        let timeouts = self.client().sdk().config().timeout_config();
         let own_limit =
             timeouts.and_then(|set| set.operation_attempt_timeout().or(set.operation_timeout()));
         let limit = if own_limit.is_some() { Duration::MAX } else { DEFAULT_LIMIT };
-        let span = span::open(operation, table);
+        let span = span::open(operation, self.name());
         let sending = async { sending.await.map_err(sdk_error) }.instrument(span.clone());
         let result = time_limited(limit, sending).await;
         span.record(
@@ -34,7 +36,7 @@ impl Transport {
         );
         result.map_err(|error| {
             span::record_failure(&span, &error);
-            error.in_operation(operation, table)
+            error.in_operation(operation, self.name())
         })
     }
 }

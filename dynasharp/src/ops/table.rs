@@ -3,9 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
-use aws_sdk_dynamodb::operation::RequestId;
-
 use super::Client;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
@@ -85,18 +82,6 @@ impl Table {
         let mut body = Vec::with_capacity(self.0.opening.len() + capacity);
         body.extend_from_slice(&self.0.opening);
         body
-    }
-
-    /// Awaits a table or stream operation of the SDK's, in a span and under a time limit.
-    pub(crate) async fn sdk_call<
-        T: RequestId,
-        E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
-    >(
-        &self,
-        operation: &'static str,
-        sending: impl Future<Output = Result<T, SdkError<E>>>,
-    ) -> Result<T> {
-        self.client().transport.sdk_call((operation, self.name()), sending).await
     }
 
     pub(crate) fn expiry(&self) -> Expiry {

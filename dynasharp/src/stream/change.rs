@@ -150,6 +150,7 @@ impl<T: Readable> Record<'_, T> {
             seconds: 0.0,
         }
     }
+
     /// `None` for a record of another entity.
     pub(super) fn decode(mut self) -> Result<Option<Change<T>>> {
         let sequence_number = SequenceNumber(std::mem::take(&mut self.sequence_number));

@@ -15,9 +15,8 @@ use super::shards::{Event, Shards, sequence_number, trimmed};
 use super::{Change, Checkpoint};
 use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::Table;
 use crate::ops::request::opaque_debug;
-use crate::transport::time_limited;
+use crate::ops::{Table, time_limited};
 use crate::value::{Attributes, Decoder, Value};
 
 const RETENTION_SECONDS: i64 = 24 * 3600;
@@ -131,31 +130,30 @@ impl<T: Readable> ReadChanges<T> {
             }
             checkpoint => checkpoint.map(|checkpoint| checkpoint.shards).unwrap_or_default(),
         };
-        let shards = Shards::open(
-            (self.table.clone(), client),
-            arn.clone(),
-            &known,
-            self.from_now.then_some(now),
-        )
-        .await?;
+        let shards =
+            Shards::open(self.table, client, arn.clone(), &known, self.from_now.then_some(now))
+                .await?;
         let checkpoint = Arc::new(Mutex::new(Checkpoint {
             stream_arn: arn,
             taken_at: now,
             shards: shards.places(),
         }));
         let trusts_key_shape = self.trusts_key_shape;
-        let advance = move |state: Option<(Shards, Table, Arc<Mutex<Checkpoint>>)>| async move {
-            let (mut shards, table, checkpoint) = state?;
+        let advance = move |state: Option<(Shards, Arc<Mutex<Checkpoint>>)>| async move {
+            let (mut shards, checkpoint) = state?;
             let change = loop {
                 let event = match shards.next().await {
                     Ok(event) => event?,
                     Err(error) if error.kind() == ErrorKind::StreamTrimmed => {
-                        return Some((Err(error.in_operation("GetRecords", table.name())), None));
+                        return Some((
+                            Err(error.in_operation("GetRecords", shards.table.name())),
+                            None,
+                        ));
                     }
-                    Err(error) => break Err(error.in_operation("GetRecords", table.name())),
+                    Err(error) => break Err(error.in_operation("GetRecords", shards.table.name())),
                 };
                 let mut checkpoint = checkpoint.lock().unwrap_or_else(PoisonError::into_inner);
-                checkpoint.taken_at = table.client().transport.now().seconds;
+                checkpoint.taken_at = shards.table.client().transport.now().seconds;
                 match event {
                     Event::Moved(shard, place) => drop(checkpoint.shards.insert(shard, place)),
                     Event::Gone(shard) => drop(checkpoint.shards.remove(&shard)),
@@ -168,12 +166,10 @@ impl<T: Readable> ReadChanges<T> {
                     Event::Idle => {}
                 }
             };
-            Some((change, Some((shards, table, checkpoint))))
+            Some((change, Some((shards, checkpoint))))
         };
         Ok(Changes {
-            changes: stream::unfold(Some((shards, self.table, checkpoint.clone())), advance)
-                .fuse()
-                .boxed(),
+            changes: stream::unfold(Some((shards, checkpoint.clone())), advance).fuse().boxed(),
             checkpoint,
         })
     }

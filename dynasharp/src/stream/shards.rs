@@ -39,8 +39,14 @@ pub(super) enum Event {
     Idle,
 }
 
+impl Shard {
+    fn at(place: Place) -> Self {
+        Self { parent: None, first: None, place, iterator: None, next_poll: Instant::now() }
+    }
+}
+
 pub(super) struct Shards {
-    table: Table,
+    pub(super) table: Table,
     client: aws_sdk_dynamodbstreams::Client,
     arn: String,
     shards: BTreeMap<String, Shard>,
@@ -66,20 +72,15 @@ pub(super) fn sequence_number(record: &streams::Record) -> SequenceNumber {
 impl Shards {
     /// With `since`, shards with no known place start at their end, and otherwise at their start.
     pub(super) async fn open(
-        (table, client): (Table, aws_sdk_dynamodbstreams::Client),
+        table: Table,
+        client: aws_sdk_dynamodbstreams::Client,
         arn: String,
         known: &BTreeMap<String, Place>,
         since: Option<i64>,
     ) -> Result<Self> {
         let now = Instant::now();
-        let shard = |place: &Place| Shard {
-            parent: None,
-            first: None,
-            place: place.clone(),
-            iterator: None,
-            next_poll: now,
-        };
-        let shards = known.iter().map(|(id, place)| (id.clone(), shard(place))).collect();
+        let shards =
+            known.iter().map(|(id, place)| (id.clone(), Shard::at(place.clone()))).collect();
         let mut this = Self {
             table,
             client,
@@ -172,13 +173,7 @@ impl Shards {
                     if is_closed { Place::Finished } else { Place::Since(since) }
                 });
                 self.events.push_back(Event::Moved(id, place.clone()));
-                Shard {
-                    parent: None,
-                    first: None,
-                    place,
-                    iterator: None,
-                    next_poll: Instant::now(),
-                }
+                Shard::at(place)
             });
             (shard.parent, shard.first) = (found.parent_shard_id, first);
         }

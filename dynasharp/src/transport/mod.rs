@@ -7,9 +7,8 @@ mod embedded;
 mod refusal;
 mod retry;
 mod route;
-mod sdk_call;
 mod sign;
-mod span;
+pub(crate) mod span;
 mod through_sdk;
 
 use std::sync::Arc;
@@ -26,10 +25,8 @@ use aws_types::SdkConfig;
 pub(crate) use attempt::Operation;
 #[cfg(feature = "embedded")]
 pub use embedded::Engine;
-pub(crate) use refusal::Refusal;
-use refusal::sdk_error;
+pub(crate) use refusal::{Refusal, sdk_error};
 pub(crate) use retry::{Answer, Call, Effect, FollowedDoubt, backoff, within};
-pub(crate) use sdk_call::time_limited;
 
 use crate::value::Moment;
 

@@ -6,7 +6,7 @@ use tracing::field::Empty;
 use crate::error::Error;
 
 #[inline]
-pub(super) fn open(operation: &str, table: &str) -> Span {
+pub(crate) fn open(operation: &str, table: &str) -> Span {
     tracing::info_span!(
         "dynamodb",
         otel.name = %format_args!("{operation} {table}"),
@@ -20,7 +20,7 @@ pub(super) fn open(operation: &str, table: &str) -> Span {
     )
 }
 
-pub(super) fn record_failure(span: &Span, error: &Error) {
+pub(crate) fn record_failure(span: &Span, error: &Error) {
     span.record(
         "error.type",
         error.code().map_or_else(|| format!("{:?}", error.kind()), str::to_owned),

@@ -281,14 +281,15 @@ fn drop_repeats(lanes: &mut [Lane], partition_len: usize) -> Result<()> {
         let tests = lane.key_test.clone().into_conjuncts();
         renderer.conjunction(tests.iter().take(partition_len), &mut partition)?;
         renderer.finish(&mut partition)?;
-        match seen.insert(partition, lane.identity()) {
-            Some(earlier) if earlier == lane.identity() => lane.body = None,
+        let identity = lane.identity();
+        match seen.get(&partition) {
+            Some(earlier) if *earlier == identity => lane.body = None,
             Some(_) => {
                 return Err(Error::request(
                     "the query names one partition twice, with different sort conditions",
                 ));
             }
-            None => {}
+            None => drop(seen.insert(partition, identity)),
         }
     }
     Ok(())

@@ -92,7 +92,6 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
             let kind = match leaf.class {
                 Class::Integer { .. } => "N integer",
                 Class::Epoch { per_second } => &format!("N epoch/{per_second}"),
-
                 Class::Time(TimeStyle::Utc) => "S time",
                 Class::Time(TimeStyle::Local) => "S local time",
                 Class::Time(TimeStyle::Date) => "S date",
