@@ -311,7 +311,7 @@ impl Field {
     pub fn codec_constant(&self, owner: &Owner<'_>) -> TokenStream {
         let Self { constant, ty, codec, stored, aliases, .. } = self;
         let span = here(ty.span());
-        let needs_no_escape = !stored.contains(|c: char| c == '"' || c == '\\' || c.is_control());
+        let quoted = crate::dispatch::quoted(stored);
         let aliases = (!aliases.is_empty()).then(|| quote!(.aliases(&[#(#aliases),*])));
         let key_only = (self.storage == Storage::KeyOnly).then(|| quote!(.key_only()));
         let default = self.default.as_ref().map(|(default, is_custom)| {
@@ -319,7 +319,7 @@ impl Field {
             quote_spanned!(span=> .default(#default, || #own.stored_default(), #is_custom))
         });
         quote_spanned! {span=>
-            const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::<#ty>::new::<#codec>(#stored, #needs_no_escape) #aliases #key_only #default;
+            const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::<#ty>::new::<#codec>(#stored, #quoted) #aliases #key_only #default;
         }
     }
 }

@@ -4,6 +4,7 @@
 //! short calls. Mistakes are collected, and what did parse is still expanded, so that several show
 //! at once and uses of the type keep resolving.
 
+mod dispatch;
 mod entity;
 mod errors;
 mod field;

@@ -1,6 +1,6 @@
 //! Named fields as a map or an item: the code that entities, structs and variants share.
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
@@ -95,41 +95,40 @@ impl<'a> Record<'a> {
     }
 
     /// An expression that reads `constructor { .. }` from `__input`. For an entity, `meta` is its
-    /// metadata, and `__envelope` is in scope.
-    pub fn read(&self, constructor: &TokenStream, meta: Option<&TokenStream>) -> TokenStream {
+    /// metadata, `noted` are the attributes that it writes beside its fields, and `__envelope` is in
+    /// scope.
+    pub fn read(
+        &self,
+        constructor: &TokenStream,
+        meta: Option<&TokenStream>,
+        noted: &[&String],
+    ) -> TokenStream {
         let slot = |field: &Field| {
             format_ident!("__slot{}", field.constant.to_string().trim_start_matches("__F"))
         };
         let slots = self.stored_as(Storage::Attribute).map(slot);
-        let mut seen = std::collections::BTreeSet::new();
-        let arms = self
-            .stored_as(Storage::Attribute)
-            .filter(|field| seen.insert(&field.stored))
-            .map(|field| {
-                let (name, codec, slot) = (
-                    Literal::byte_string(field.stored.as_bytes()),
-                    self.owner.path_to(&field.constant),
-                    slot(field),
-                );
-                let ttl =
-                    field.options.all("ttl").next().map(|_| quote!(__envelope.note_ttl(*__input);));
-                quote!(#name => { #ttl #codec.read(&mut #slot, __input) })
-            });
-        let other = if meta.is_some() {
-            quote!(__envelope.other(&__name, __input))
-        } else {
-            quote!(__input.skip())
-        };
+        let fields = self.stored_as(Storage::Attribute).map(|field| {
+            let (codec, slot) = (self.owner.path_to(&field.constant), slot(field));
+            let read = quote!(#codec.read(&mut #slot, __input));
+            let is_ttl = field.options.all("ttl").next().is_some();
+            (
+                &*field.stored,
+                if is_ttl { quote!({ __envelope.note_ttl(*__input); #read }) } else { read },
+            )
+        });
+        let others =
+            noted.iter().map(|name| (name.as_str(), quote!(__envelope.other(#name, __input))));
+        let each_attribute = crate::dispatch::each_attribute(fields.chain(others).collect());
         let models = meta.cloned().unwrap_or_else(|| self.path());
         let values = self.fields.iter().map(|field| {
             let (Field { member, ty, .. }, codec, slot) =
                 (field, self.owner.path_to(&field.constant), slot(field));
             let value = match (field.storage, &field.default) {
-                (Storage::Attribute, _) => quote!(#codec.finish(#slot, __input, &__entries)?),
+                (Storage::Attribute, _) => quote!(#codec.finish(#slot, __input, &__cursor)?),
                 (Storage::KeyOnly, _) => quote!(__envelope.key_field(#meta, &#codec)?),
-                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut __input.before(&__entries))?),
+                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut __input.before(&__cursor))?),
                 (Storage::Extra, _) => {
-                    quote!(<#ty as __d::Extra>::gather(__input.before(&__entries), &|__name| #models.models(__name))?)
+                    quote!(<#ty as __d::Extra>::gather(__input.before(&__cursor), &|__name| #models.models(__name))?)
                 }
                 (Storage::Skipped, default) => default
                     .iter()
@@ -140,13 +139,7 @@ impl<'a> Record<'a> {
         });
         quote!({
             #(let mut #slots = __d::None;)*
-            let mut __entries = __input.entries()?;
-            while let __d::Some(__name) = __input.next_entry(&mut __entries)? {
-                match __name.as_bytes() {
-                    #(#arms)*
-                    _ => #other,
-                }?;
-            }
+            #each_attribute
             #constructor { #(#values),* }
         })
     }

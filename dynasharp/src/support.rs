@@ -5,8 +5,8 @@ pub use core::primitive::{bool, str, usize};
 pub use core::result::Result::{Err, Ok};
 
 pub use crate::entity::{
-    DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, EntityMeta, Envelope, IndexMeta,
-    Keyed, Projected, Readable, SetMember, Single, Source, Variant, When,
+    DerivedKey, DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, EntityMeta, Envelope,
+    IndexMeta, Keyed, Projected, Readable, SetMember, Single, Source, Variant, When,
 };
 pub use crate::error::Result;
 pub use crate::expr::{Flattened, Operand, Path, Projecting, kind, role};

@@ -40,7 +40,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         |field @ Field { member, .. }| (!is_among(&managed, field)).then(|| quote!(&self.#member)),
         &meta,
     );
-    let read = record.read(&quote!(Self), Some(&meta));
+    let read = record.read(&quote!(Self), Some(&meta), &entity.own_attributes());
     let version = entity.version.map_or_else(|| quote!(()), |input| entity.typed(input).ty);
 
     let is_broken = !errors.is_empty();

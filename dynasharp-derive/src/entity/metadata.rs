@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
             (self.entity.typed(position), self.arguments(fields));
         let get = match origin {
             Origin::Computed { function, .. } => {
-                self.out.extend(quote_spanned!(here(ty.span())=> const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::new::<__d::Native>(#name, false);));
+                self.out.extend(quote_spanned!(here(ty.span())=> const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::new::<__d::Native>(#name, "");));
                 quote_spanned!(here(*span)=> (#constant.to_scalar)(&(#function)(#arguments)).map(__d::Scalar::into_owned))
             }
             Origin::Field(path) if path.is_empty() => quote!((#constant.to_scalar)(#arguments)),
@@ -191,7 +191,8 @@ impl<'a> Writer<'a> {
             &key.attribute,
             if sort_keys.any(|sort| sort.attribute == key.attribute) { 1024_usize } else { 2048 },
         );
-        self.out.extend(quote!(const #own: __d::KeyAttribute = __d::KeyAttribute { name: #name, form: #form, max_len: #max_len };));
+        let sources = self.mask(&self.entity.fields_of(std::iter::once(key)));
+        self.out.extend(quote!(const #own: __d::KeyAttribute = __d::KeyAttribute { name: #name, form: #form, max_len: #max_len, sources: #sources };));
         quote!(&#own)
     }
 
@@ -211,6 +212,9 @@ impl<'a> Writer<'a> {
             let (mask, arguments) = (self.mask(fields), self.arguments(fields));
             quote_spanned!(here(predicate.span())=> __d::When { text: #text, sources: #mask, test: |__fields| __d::Ok((#predicate)(#arguments)) })
         }));
+        let tested = index.when.as_ref().map_or(0, |(fields, _)| self.mask(fields));
+        let inputs = distinct(index.keys().flat_map(Key::slots).map(|slot| slot.input));
+        let inputs = inputs.into_iter().map(input_constant);
         let (own, Index { name, is_global, .. }, method) =
             (index_constant(position), index, index.method.to_string());
         self.out.extend(quote! {
@@ -222,8 +226,18 @@ impl<'a> Writer<'a> {
                 sort: &[#(#sort),*],
                 projected: __d::Projected::#projected,
                 when: #when,
+                membership: #tested #(| #inputs.sources_if_optional())*,
             };
         });
+    }
+
+    fn derived_key(&mut self, name: &str) -> TokenStream {
+        let users = self.entity.indexes.iter().enumerate().filter_map(|(position, index)| {
+            let key = self.key(index.keys().find(|key| key.attribute == name)?);
+            let index = index_constant(position);
+            Some(quote!((&#index, #key)))
+        });
+        quote!(__d::DerivedKey { name: #name, users: &[#(#users),*] })
     }
 
     fn meta(&mut self) {
@@ -234,10 +248,12 @@ impl<'a> Writer<'a> {
         let names = distinct(entity.all_keys().map(|key| &key.attribute));
         let index_only =
             names.into_iter().filter(|name| entity.table_keys().all(|key| key.attribute != **name));
-        let index_keys: Vec<_> = index_only
+        let index_only: Vec<_> = index_only
             .filter_map(|name| entity.all_keys().find(|key| key.attribute == *name))
-            .map(|key| self.key(key))
             .collect();
+        let index_keys: Vec<_> = index_only.iter().map(|key| self.key(key)).collect();
+        let templated = index_only.iter().filter(|key| !key.is_plain());
+        let derived_keys: Vec<_> = templated.map(|key| self.derived_key(&key.attribute)).collect();
         let sources = self.sources.iter().map(|field| &entity.field(*field).constant);
         let indexes = (0..entity.indexes.len()).map(index_constant);
         let discriminator = optional(
@@ -261,6 +277,7 @@ impl<'a> Writer<'a> {
                 sort: #sort,
                 indexes: &[#(&#indexes),*],
                 index_keys: &[#(#index_keys),*],
+                derived_keys: &[#(#derived_keys),*],
                 discriminator: #discriminator,
                 ttl: #ttl,
                 version: #version,
@@ -330,9 +347,7 @@ impl<'a> Writer<'a> {
                 );
             }
         }
-        let templated = entity.all_keys().filter(|key| !key.is_plain()).map(|key| &key.attribute);
-        let taken =
-            distinct(templated.chain(entity.discriminator.iter().map(|(attribute, _)| attribute)));
+        let taken = entity.own_attributes();
         for Field { ident, ty, .. } in entity.record.stored_as(Storage::Flattened) {
             taken.iter().for_each(|name| {
                 self.check(

@@ -152,6 +152,12 @@ impl Entity<'_> {
         self.table_keys().chain(self.indexes.iter().flat_map(Index::keys))
     }
 
+    /// The attributes that the entity writes beside its fields.
+    pub fn own_attributes(&self) -> Vec<&String> {
+        let templated = self.all_keys().filter(|key| !key.is_plain()).map(|key| &key.attribute);
+        distinct(templated.chain(self.discriminator.iter().map(|(attribute, _)| attribute)))
+    }
+
     pub fn fields_of<'k>(&self, keys: impl Iterator<Item = &'k Key>) -> Vec<usize> {
         distinct(keys.flat_map(Key::slots).flat_map(|slot| self.inputs[slot.input].fields.clone()))
     }

@@ -139,7 +139,7 @@ fn payload(owner: &Owner<'_>, variant: &Variant<'_>) -> Option<Tuple> {
             let (meta, len) = (record.path(), fields.len());
             let (write, read) = (
                 record.write(|field| Some(binding(field)), &meta),
-                record.read(&constructor, None),
+                record.read(&constructor, None, &[]),
             );
             Tuple {
                 constants: record.constants(),

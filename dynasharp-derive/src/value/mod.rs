@@ -196,7 +196,7 @@ fn named(record: &Record<'_>) -> TokenStream {
     let constants = impls.constants(record.constants());
     let handles = impls.block(&owner.ty, &record.handles(|_| quote!(Free)));
     let write = record.write(|Field { member, .. }| Some(quote!(&self.#member)), &meta);
-    let read = record.read(&quote!(Self), None);
+    let read = record.read(&quote!(Self), None, &[]);
     let storable = impls.storable(&quote!(AsStruct));
     let record_impl = impls.of_trait(
         &quote!(Record),

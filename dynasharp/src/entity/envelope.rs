@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::guess::Guesser;
+use super::loaded::lacks_key;
 use super::{EntityMeta, Expiry, Readable, SetMember};
 use crate::error::{Error, Result};
-use crate::key::{Fields, KeyValue, PrimaryKey};
-use crate::value::{AttributeType, Attributes, Builtin, Codec, Decoder, FieldCodec, Scalar};
+use crate::key::{Expected, Fields, KeyAttribute, Template};
+use crate::value::{
+    AttributeType, Attributes, Builtin, Codec, Decoder, Encoder, FieldCodec, Scalar,
+};
 
 pub(crate) enum Found<T> {
     Item(Result<T>),
@@ -24,12 +28,11 @@ pub struct Envelope<'a> {
     expired: bool,
     /// Whether an item may lack its discriminator, as in a keys-only index or stream.
     trusts_key_shape: bool,
-    /// The member that the last item was, and whether the one before it was too.
-    last: (Option<usize>, bool),
-    scratch: String,
+    guesser: Guesser,
 }
 
 impl<'a> Envelope<'a> {
+    #[inline]
     pub(crate) fn new(members: &[SetMember], expiry: Option<Expiry>) -> Self {
         let mut entities = members.iter().map(|member| member.entity);
         let first = members[0].entity;
@@ -46,8 +49,7 @@ impl<'a> Envelope<'a> {
             ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
             expired: false,
             trusts_key_shape: false,
-            last: (Some(0), members.len() == 1),
-            scratch: String::new(),
+            guesser: Guesser::new(members),
         }
     }
 
@@ -60,11 +62,19 @@ impl<'a> Envelope<'a> {
         self.trusts_key_shape = true;
     }
 
+    #[inline(always)]
+    fn slot_of(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(
+            #[inline(always)]
+            |noted| *noted == name,
+        )
+    }
+
     /// Consumes an attribute that is none of the fields.
-    #[inline]
+    #[inline(always)]
     pub fn other(&mut self, name: &str, input: &mut Decoder<'a>) -> Result<()> {
         let Some(text) = input.borrowed_string() else { return input.skip() };
-        if let Some(slot) = self.names.iter().position(|noted| same_name(noted, name)) {
+        if let Some(slot) = self.slot_of(name) {
             self.texts[slot] = Some(text);
         }
         Ok(())
@@ -86,11 +96,7 @@ impl<'a> Envelope<'a> {
     /// An attribute of the current item, if it is there and is text.
     #[inline(always)]
     pub(crate) fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>> {
-        let slot = self
-            .names
-            .iter()
-            .position(|noted| std::ptr::eq(*noted, name) || same_name(noted, name));
-        match slot.and_then(|slot| self.texts[slot]) {
+        match self.slot_of(name).and_then(|slot| self.texts[slot]) {
             Some(text) => Ok(Some(Cow::Borrowed(text))),
             None => self.find_text(name),
         }
@@ -101,20 +107,21 @@ impl<'a> Envelope<'a> {
         Ok(self.find(name)?.and_then(|mut value| value.string().ok()))
     }
 
-    /// Overwrites the values of `key` with those of the current item.
-    pub(crate) fn read_key(&self, key: &mut PrimaryKey) -> Result<()> {
-        for (name, value) in std::iter::once(&mut key.partition).chain(&mut key.sort) {
-            if let (KeyValue::S(held), Some(text)) = (&mut *value, self.text(name)?) {
-                held.clear();
-                held.push_str(&text);
-            } else {
-                let mut stored = self
-                    .find(name)?
-                    .ok_or_else(|| Error::decode("the item lacks its key").in_field(name))?;
-                *value = KeyValue::from_value(&Builtin::decode(&mut stored)?)?;
+    /// Appends the JSON of the current item's table key.
+    #[inline]
+    pub(crate) fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
+        Encoder::to_json_item(out, |map| {
+            for key in meta.table_keys() {
+                if let Some(text) = self.text(key.name)? {
+                    map.attribute(key.name, |out| Scalar::Text(text).encode(out))?;
+                } else {
+                    let value = self.find(key.name)?.map(|mut value| Builtin::decode(&mut value));
+                    let written = key.write_stored(value.transpose()?.as_ref(), map);
+                    written.map_err(|error| error.with_kind(crate::ErrorKind::Decode))?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// The current item, untyped.
@@ -143,29 +150,26 @@ impl<'a> Envelope<'a> {
 
     /// The value of a `key_only` field.
     pub fn key_field<T>(&self, meta: &EntityMeta, field: &FieldCodec<T>) -> Result<T> {
-        self.parse_back(meta, field.meta.name, |scalar| field.parse(scalar))?.ok_or_else(|| {
-            Error::decode("the item lacks the key that holds this field").in_field(field.meta.name)
-        })
+        self.parse_back(meta, field.meta.name, |scalar| field.parse(scalar))?
+            .ok_or_else(|| lacks_key(field.meta.name))
     }
 
     /// Fails unless the item's table key is what the decoded fields render.
-    pub fn verify(&mut self, meta: &EntityMeta, fields: &dyn Fields) -> Result<()> {
-        let mut rendered = std::mem::take(&mut self.scratch);
-        for key in meta.table_keys() {
-            let Some(template) = key.template() else { continue };
-            rendered.clear();
-            rendered.reserve(64);
-            let renders = template.render(|input| input.read(fields), &mut rendered).is_ok();
-            if !renders || self.text(key.name)?.as_deref() != Some(&rendered) {
-                return Err(Error::decode(format!(
-                    "the stored key is not what `{}` renders from the fields, so a put would make a second item; if other code wrote it, use the `raw` format",
-                    template.text
-                ))
-                .in_field(key.name));
-            }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn verify(&self, meta: &EntityMeta, fields: &dyn Fields) -> Result<()> {
+        self.verify_key(meta.partition, fields)?;
+        if let Some(sort) = meta.sort { self.verify_key(sort, fields) } else { Ok(()) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn verify_key(&self, key: &KeyAttribute, fields: &dyn Fields) -> Result<()> {
+        let Some(template) = key.template() else { return Ok(()) };
+        let stored = self.text(key.name)?;
+        let mut expected = Expected(stored.as_deref());
+        match (template.render_fields(fields, &mut expected), expected.0) {
+            (Ok(()), Some("")) => Ok(()),
+            _ => Err(key_differs(template).in_field(key.name)),
         }
-        self.scratch = rendered;
-        Ok(())
     }
 
     #[inline]
@@ -179,7 +183,7 @@ impl<'a> Envelope<'a> {
     fn look(&mut self, input: &mut Decoder<'a>) -> Result<()> {
         let mut entries = input.entries()?;
         while let Some(name) = input.next_entry(&mut entries)? {
-            if self.ttl.is_some_and(|(ttl, _)| same_name(ttl, &name)) {
+            if self.ttl.is_some_and(|(ttl, _)| ttl == name) {
                 self.note_ttl(*input);
             }
             self.other(&name, input)?;
@@ -188,6 +192,7 @@ impl<'a> Envelope<'a> {
     }
 
     /// Whether the discriminator is the entity's, or `None` if the item lacks it.
+    #[inline(always)]
     fn discriminates(&self, meta: &EntityMeta) -> Result<Option<bool>> {
         let Some((name, own)) = meta.discriminator else { return Ok(Some(true)) };
         Ok(self.text(name)?.map(|found| found == own).or(self.trusts_key_shape.then_some(true)))
@@ -221,7 +226,7 @@ impl<'a> Envelope<'a> {
     }
 
     /// Consumes one item. An outer error means that the JSON is damaged.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<T: Readable>(
         &mut self,
         input: &mut Decoder<'a>,
@@ -233,10 +238,9 @@ impl<'a> Envelope<'a> {
                 true => Ok(false),
                 false => wanted(envelope, meta),
             };
-        // Items come in runs, and DynamoDB puts the keys anywhere among the attributes, so one
-        // pass on a guess is quicker than a look first.
-        if let (Some(guess), true) = self.last
-            && T::CHECKS_KEYS
+        // DynamoDB puts the keys anywhere among the attributes, so a look first is a second pass.
+        if T::CHECKS_KEYS
+            && let Some(guess) = self.guesser.guess(T::MEMBERS, input)
             && T::MEMBERS[guess].fields.is_none()
         {
             let meta = T::MEMBERS[guess].entity;
@@ -253,7 +257,7 @@ impl<'a> Envelope<'a> {
             *input = start;
         }
         let member = self.identify(T::MEMBERS, input)?;
-        self.last = (member, member == self.last.0);
+        self.guesser.learn(member);
         let Some(member) = member else { return Ok(Found::Skipped) };
         let meta = T::MEMBERS[member].entity;
         let item = match (passes(self, meta), meta.discriminator) {
@@ -276,8 +280,10 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// Names are short and mostly differ in length or in their first letter: no call to `memcmp`.
-#[inline(always)]
-fn same_name(a: &str, b: &str) -> bool {
-    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
+#[cold]
+fn key_differs(template: &Template) -> Error {
+    Error::decode(format!(
+        "the stored key is not what `{}` renders from the fields, so a put would make a second item; if other code wrote it, use the `raw` format",
+        template.text
+    ))
 }

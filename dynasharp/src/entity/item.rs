@@ -164,10 +164,11 @@ const UNTYPED: EntityMeta = EntityMeta {
     name: "Item",
     record: &RecordMeta { id: "", fields: &[], flattened: &[], has_extra: true },
     sources: &[],
-    partition: &KeyAttribute { name: "", form: KeyForm::Untyped, max_len: 2048 },
+    partition: &KeyAttribute { name: "", form: KeyForm::Untyped, max_len: 2048, sources: 0 },
     sort: None,
     indexes: &[],
     index_keys: &[],
+    derived_keys: &[],
     discriminator: None,
     ttl: None,
     version: None,
@@ -202,6 +203,7 @@ impl DynamoEntity for Item {
 }
 
 impl EntityMeta {
+    #[inline(always)]
     pub(crate) const fn is_untyped(&self) -> bool {
         matches!(self.partition.form, KeyForm::Untyped)
     }
@@ -221,7 +223,12 @@ pub(crate) fn untyped_meta(
         Box::leak(Box::new(value))
     }
     let key = |name: &str, max_len| {
-        keep(KeyAttribute { name: name.to_owned().leak(), form: KeyForm::Untyped, max_len })
+        keep(KeyAttribute {
+            name: name.to_owned().leak(),
+            form: KeyForm::Untyped,
+            max_len,
+            sources: 0,
+        })
     };
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     known.entry((index.to_owned(), partition.to_owned(), sort.map(str::to_owned))).or_insert_with(
@@ -235,6 +242,7 @@ pub(crate) fn untyped_meta(
                 sort: keep(sort).as_slice(),
                 projected: Projected::All,
                 when: None,
+                membership: 0,
             });
             keep(EntityMeta { partition, sort, indexes: keep([index]), ..UNTYPED })
         },

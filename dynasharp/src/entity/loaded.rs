@@ -2,10 +2,16 @@
 
 use std::any::Any;
 
-use super::EntityMeta;
+use smallvec::SmallVec;
+
+use super::{EntityMeta, Source};
 use crate::error::{Error, Result};
 use crate::key::{Fields, KeyForm, PrimaryKey};
-use crate::value::{Attributes, Value};
+use crate::value::{Attributes, Builtin, Codec, Value};
+
+pub(super) fn lacks_key(field: &str) -> Error {
+    Error::decode("the item lacks the key that holds this field").in_field(field)
+}
 
 /// The positions of the set bits.
 pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
@@ -18,7 +24,7 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 
 #[derive(Default)]
 pub(crate) struct Loaded<'a> {
-    values: Vec<(usize, Box<dyn Any>)>,
+    values: SmallVec<[(usize, Box<dyn Any>); 3]>,
     /// Where the other sources are.
     base: Option<&'a dyn Fields>,
 }
@@ -34,7 +40,7 @@ impl Fields for Loaded<'_> {
 
 impl<'a> Loaded<'a> {
     pub(crate) fn over(base: &'a dyn Fields) -> Self {
-        Self { values: Vec::new(), base: Some(base) }
+        Self { values: SmallVec::new(), base: Some(base) }
     }
 
     pub(crate) fn from_item(meta: &EntityMeta, sources: u64, item: &Attributes) -> Result<Self> {
@@ -68,7 +74,23 @@ impl<'a> Loaded<'a> {
         source: usize,
         key: &PrimaryKey,
     ) -> Result<()> {
-        self.load_stored(meta, source, &key.to_attributes()).map(drop)
+        let Source { field, codec } = meta.sources[source];
+        let key = PrimaryKey::decoder(&key.0);
+        let value = match meta
+            .homes_of(source)
+            .next()
+            .filter(|(name, ..)| meta.table_key_named(name).is_some())
+        {
+            Some((name, template, segment)) => {
+                let mut text = key.find(name)?.ok_or_else(|| lacks_key(field.name))?;
+                codec.load_scalar(template.parse(&text.string()?, segment)?)
+            }
+            None => {
+                let mut plain = key.find(field.name)?.ok_or_else(|| lacks_key(field.name))?;
+                codec.load(Some(&Builtin::decode(&mut plain)?))
+            }
+        };
+        value.map(|value| self.insert(source, value))
     }
 
     /// Loads a source from an item, and gives the names of the attributes that this depended on.
@@ -90,9 +112,7 @@ impl<'a> Loaded<'a> {
                     return Ok(vec![name]);
                 }
             }
-            return Err(
-                Error::decode("the item lacks the key that holds this field").in_field(field.name)
-            );
+            return Err(lacks_key(field.name));
         }
         self.load(meta, source, stored).map(|()| field.names().collect())
     }

@@ -1,9 +1,9 @@
 //! What the derive knows about an entity, and the questions that the runtime asks of it.
 
 use crate::error::Result;
-use crate::key::{Fields, Input, KeyAttribute, KeyValue, PrimaryKey, Template};
+use crate::key::{Fields, Input, KeyAttribute, PrimaryKey, Template};
 use crate::value::{
-    AttributeType, Attributes, Class, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
+    AttributeType, Attributes, Class, Encoder, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
     TimeStyle, Value, same_text,
 };
 
@@ -16,6 +16,8 @@ pub struct EntityMeta {
     pub indexes: &'static [&'static IndexMeta],
     /// The key attributes of the indexes that are not also the table's, each once.
     pub index_keys: &'static [&'static KeyAttribute],
+    /// Those of them that are templates, and so exist only for indexes.
+    pub derived_keys: &'static [DerivedKey],
     /// The attribute and the value that tell this entity from those with like keys.
     pub discriminator: Option<(&'static str, &'static str)>,
     pub ttl: Option<&'static FieldMeta>,
@@ -41,6 +43,15 @@ pub struct IndexMeta {
     pub sort: &'static [&'static KeyAttribute],
     pub projected: Projected,
     pub when: Option<When>,
+    /// The sources that decide whether an item is in the index.
+    pub membership: u64,
+}
+
+/// A templated attribute that exists only for indexes.
+pub struct DerivedKey {
+    pub name: &'static str,
+    /// Each access pattern that uses the attribute, with its own template for it.
+    pub users: &'static [(&'static IndexMeta, &'static KeyAttribute)],
 }
 
 #[derive(Clone, Copy)]
@@ -72,20 +83,17 @@ impl IndexMeta {
         self.partition.iter().chain(self.sort).copied()
     }
 
-    fn optional_inputs(&self) -> impl Iterator<Item = &'static Input> + use<> {
-        self.keys().flat_map(KeyAttribute::inputs).filter(|input| input.form.optional)
-    }
-
-    /// The sources that decide whether an item is in the index.
-    fn membership_sources(&self) -> u64 {
-        let when = self.when.map_or(0, |when| when.sources);
-        self.optional_inputs().fold(when, |mask, input| mask | input.sources)
+    /// Whether every item of the entity is in the index.
+    #[inline(always)]
+    fn is_dense(&self) -> bool {
+        self.membership == 0 && self.when.is_none()
     }
 
     /// Whether an item is in the index, as far as the `known` sources tell.
     fn admits(&self, fields: &dyn Fields, known: u64) -> Result<Option<bool>> {
         let mut verdict = Some(true);
-        for input in self.optional_inputs() {
+        for input in self.keys().flat_map(KeyAttribute::inputs).filter(|input| input.form.optional)
+        {
             if input.sources & !known != 0 {
                 verdict = None;
             } else if input.read(fields)? == Scalar::Absent {
@@ -108,6 +116,40 @@ pub(crate) enum Derived {
     Needs(u64),
 }
 
+impl DerivedKey {
+    /// The sources on which its presence or value depends.
+    pub(crate) fn sources(&self) -> u64 {
+        self.users.iter().fold(0, |mask, (index, key)| mask | index.membership | key.sources)
+    }
+
+    /// Its template, if that is the same for every item.
+    #[inline(always)]
+    pub(crate) fn of_every_item(&self) -> Option<&'static KeyAttribute> {
+        self.users.first().filter(|(index, _)| index.is_dense()).map(|(_, key)| *key)
+    }
+
+    /// The first access pattern that admits the item decides the attribute.
+    pub(crate) fn derive(&self, fields: &dyn Fields, known: u64) -> Result<Derived> {
+        for (index, key) in self.users {
+            match if index.is_dense() { Some(true) } else { index.admits(fields, known)? } {
+                Some(false) => {}
+                Some(true) if key.sources & !known == 0 => return Ok(Derived::Rendered(key)),
+                Some(true) => return Ok(Derived::Needs(key.sources & !known)),
+                None => return Ok(Derived::Needs(index.membership & !known)),
+            }
+        }
+        Ok(Derived::Absent)
+    }
+
+    /// Its value where all its sources are known.
+    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<Option<Value>> {
+        match self.derive(fields, u64::MAX)? {
+            Derived::Rendered(key) => key.value(fields).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
 impl EntityMeta {
     pub(crate) fn table_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
         std::iter::once(self.partition).chain(self.sort)
@@ -119,12 +161,12 @@ impl EntityMeta {
     }
 
     pub(crate) fn table_key_sources(&self) -> u64 {
-        self.table_keys().fold(0, |mask, key| mask | key.sources())
+        self.table_keys().fold(0, |mask, key| mask | key.sources)
     }
 
-    /// The templated attributes that exist only for indexes.
-    pub(crate) fn derived_keys(&self) -> impl Iterator<Item = &'static KeyAttribute> + use<> {
-        self.index_keys.iter().copied().filter(|key| key.template().is_some())
+    /// The sources on which any derived key depends.
+    pub(crate) fn derived_key_sources(&self) -> u64 {
+        self.derived_keys.iter().fold(0, |mask, key| mask | key.sources())
     }
 
     /// The plain index keys that read as a default where they are missing, and so leave older items
@@ -136,46 +178,13 @@ impl EntityMeta {
         })
     }
 
-    /// Each access pattern that uses the attribute, with its own template for it.
-    fn users_of(
-        &self,
-        name: &'static str,
-    ) -> impl Iterator<Item = (&'static IndexMeta, &'static KeyAttribute)> + use<> {
-        let own = move |index: &IndexMeta| index.keys().find(|key| key.name == name);
-        self.indexes.iter().filter_map(move |index| Some((*index, own(index)?)))
-    }
-
-    /// The sources on which a derived attribute's presence or value depends.
-    pub(crate) fn sources_of(&self, name: &'static str) -> u64 {
-        (self.users_of(name))
-            .fold(0, |mask, (index, key)| mask | index.membership_sources() | key.sources())
-    }
-
-    /// The first access pattern that admits the item decides the attribute.
-    pub(crate) fn derive(
-        &self,
-        name: &'static str,
-        fields: &dyn Fields,
-        known: u64,
-    ) -> Result<Derived> {
-        for (index, key) in self.users_of(name) {
-            match index.admits(fields, known)? {
-                Some(false) => {}
-                Some(true) if key.sources() & !known == 0 => return Ok(Derived::Rendered(key)),
-                Some(true) => return Ok(Derived::Needs(key.sources() & !known)),
-                None => return Ok(Derived::Needs(index.membership_sources() & !known)),
-            }
-        }
-        Ok(Derived::Absent)
-    }
-
     /// Where a source can be parsed back from: an attribute, its template and a segment.
     pub(crate) fn homes_of(
         &self,
         source: usize,
     ) -> impl Iterator<Item = (&'static str, &'static Template, usize)> + use<> {
-        let is_dense = |index: &&&IndexMeta| index.membership_sources() == 0;
-        let index_keys = self.indexes.iter().filter(is_dense).flat_map(|index| index.keys());
+        let dense = self.indexes.iter().filter(|index| index.is_dense());
+        let index_keys = dense.flat_map(|index| index.keys());
         self.table_keys().chain(index_keys).filter_map(move |key| {
             let template = key.template()?;
             Some((key.name, template, template.lossless_segment(source)?))
@@ -191,20 +200,12 @@ impl EntityMeta {
         input.field.map_or(input.name, |source| self.sources[source].field.name)
     }
 
-    pub(crate) fn key_of(&self, fields: &dyn Fields) -> Result<PrimaryKey> {
-        self.key_by(|key| key.value(fields)).map_err(|error| error.in_entity(self.name))
-    }
-
     pub(crate) fn stored_key(&self, item: &Attributes) -> Result<PrimaryKey> {
-        self.key_by(|key| KeyAttribute { form: crate::key::KeyForm::Untyped, ..*key }.value(item))
-    }
-
-    pub(crate) fn key_by(
-        &self,
-        mut value: impl FnMut(&KeyAttribute) -> Result<KeyValue>,
-    ) -> Result<PrimaryKey> {
-        let mut part = |key: &'static KeyAttribute| value(key).map(|value| (key.name, value));
-        Ok(PrimaryKey { partition: part(self.partition)?, sort: self.sort.map(part).transpose()? })
+        let mut json = Vec::new();
+        Encoder::to_json_item(&mut json, |map| {
+            self.table_keys().try_for_each(|key| key.write_stored(item.get(key.name), map))
+        })?;
+        Ok(PrimaryKey(json))
     }
 
     /// Whether an item with this entity's key carries another entity's discriminator.
@@ -217,7 +218,7 @@ impl EntityMeta {
     /// Whether the entity writes an attribute of this name.
     pub fn models(&self, name: &str) -> bool {
         self.record.models(name)
-            || self.table_keys().chain(self.derived_keys()).any(|key| key.name == name)
+            || self.table_keys().chain(self.index_keys.iter().copied()).any(|key| key.name == name)
             || self.discriminator.is_some_and(|(attribute, _)| attribute == name)
     }
 

@@ -3,6 +3,7 @@
 #[allow(missing_docs)]
 mod envelope;
 mod expiry;
+mod guess;
 mod item;
 mod loaded;
 #[allow(missing_docs)]
@@ -17,9 +18,9 @@ pub use item::Item;
 pub(crate) use item::untyped_meta;
 pub(crate) use loaded::{Loaded, bits};
 pub(crate) use meta::Derived;
-pub use meta::{EntityMeta, IndexMeta, Projected, SetMember, Source, When};
+pub use meta::{DerivedKey, EntityMeta, IndexMeta, Projected, SetMember, Source, When};
 pub use traits::{
     DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, SetKey,
     Single, Variant, Version, Versioned,
 };
-pub(crate) use write::{MAX_ITEM_SIZE, Managed, check_item_size, write_item};
+pub(crate) use write::{MAX_ITEM_SIZE, Managed, check_item_size, key_of, write_item, write_key};

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{EntityMeta, Envelope, Found, Managed, SetMember, write_item};
+use super::{EntityMeta, Envelope, Found, Managed, SetMember, key_of, write_item, write_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Fields, PrimaryKey};
 use crate::value::{Attributes, Decoder, Encoder, MapWriter};
@@ -126,7 +126,7 @@ pub trait DynamoEntity: Readable + Keyed<Entity = Self> {
         let meta = Self::META;
         let capacity = meta.record.fields.len() + meta.index_keys.len() + 3;
         Encoder::to_attributes(capacity, |map| {
-            write_item(meta, self, &Managed::as_given(meta, self.fields())?, map).map(drop)
+            write_item(self, &Managed::as_given(meta, self.fields())?, map)
         })
     }
 }
@@ -143,7 +143,7 @@ pub trait DynamoEntitySet: Readable {
     fn key<K: EntityKey>(key: K) -> SetKey<Self> {
         let meta = K::Entity::META;
         let key = match Self::MEMBERS.iter().any(|member| member.entity.is(meta)) {
-            true => meta.key_of(key.fields()),
+            true => key_of(meta, &key),
             false => Err(Error::request("the entity is not in the set").in_entity(meta.name)),
         };
         SetKey { key, set: PhantomData }
@@ -167,6 +167,7 @@ pub trait Keyed {
 impl<K: Keyed> Keyed for &K {
     type Entity = K::Entity;
 
+    #[inline(always)]
     fn fields(&self) -> &dyn Fields {
         K::fields(self)
     }
@@ -203,17 +204,17 @@ pub trait Lookup {
     /// What is read.
     type Output: Readable;
 
-    /// `meta` describes the output's first entity.
+    /// Appends the key's JSON. `meta` describes the output's first entity.
     #[doc(hidden)]
-    fn stored_key(&self, meta: &EntityMeta) -> Result<PrimaryKey>;
+    fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<K: EntityKey> Lookup for K {
     type Output = K::Entity;
 
-    fn stored_key(&self, meta: &EntityMeta) -> Result<PrimaryKey> {
-        meta.key_of(self.fields())
+    fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
+        write_key(meta, self, out)
     }
 }
 
@@ -221,8 +222,8 @@ impl<K: EntityKey> Lookup for K {
 impl<S: Readable> Lookup for SetKey<S> {
     type Output = S;
 
-    fn stored_key(&self, _: &EntityMeta) -> Result<PrimaryKey> {
-        self.key.clone()
+    fn write_key(&self, _: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
+        self.key.as_ref().map(|key| out.extend_from_slice(&key.0)).map_err(Clone::clone)
     }
 }
 

@@ -1,10 +1,12 @@
 //! An entity as a whole item: its fields, keys, discriminator, version and stamps.
 
-use super::{Derived, DynamoEntity, EntityMeta, Loaded};
+use super::{Derived, DerivedKey, DynamoEntity, EntityMeta, Keyed, Loaded};
 use crate::error::{Error, ErrorKind, Result};
-use crate::key::{Fields, Input, KeyForm, PrimaryKey};
+use crate::key::{Fields, Input, KeyAttribute, KeyForm, PrimaryKey, unrolled};
 use crate::value::json::Reader;
-use crate::value::{Attributes, Class, MapWriter, Math, Moment, Scalar, TimeStyle, dynamic};
+use crate::value::{
+    Attributes, Class, Encoder, MapWriter, Math, Moment, Scalar, TimeStyle, dynamic,
+};
 
 pub(crate) const MAX_ITEM_SIZE: usize = 409_600;
 
@@ -17,17 +19,21 @@ pub(crate) struct Managed {
 }
 
 impl Managed {
+    #[inline(always)]
     pub(crate) fn as_given(meta: &EntityMeta, fields: &dyn Fields) -> Result<Self> {
-        let given = |input: Option<&Input>| {
-            input.map(|input| input.read(fields).map(Scalar::into_owned)).transpose()
-        };
+        #[inline(always)]
+        fn given(input: Option<&Input>, fields: &dyn Fields) -> Result<Option<Scalar<'static>>> {
+            let Some(input) = input else { return Ok(None) };
+            Ok(Some(input.read(fields)?.into_owned()))
+        }
         Ok(Self {
-            version: given(meta.version)?,
-            created_at: given(meta.created_at)?,
-            updated_at: given(meta.updated_at)?,
+            version: given(meta.version, fields)?,
+            created_at: given(meta.created_at, fields)?,
+            updated_at: given(meta.updated_at, fields)?,
         })
     }
 
+    #[inline]
     pub(crate) fn version(&self) -> Option<i128> {
         self.version.as_ref()?.to_integer()
     }
@@ -43,6 +49,7 @@ impl Managed {
     }
 
     /// The values for a write at `now`. A creation time is unset if it is `None` or 1970.
+    #[inline(always)]
     pub(crate) fn advance(
         &mut self,
         meta: &EntityMeta,
@@ -83,30 +90,48 @@ impl Input {
     }
 }
 
+/// Appends the JSON of a key. `named` has the key's names if it is untyped.
+pub(crate) fn write_key<K: Keyed>(named: &EntityMeta, item: &K, out: &mut Vec<u8>) -> Result<()> {
+    // The constant, where there is one, so that its templates compile to straight code.
+    let meta = if K::Entity::META.is_untyped() { named } else { K::Entity::META };
+    let written = Encoder::to_json_item(
+        out,
+        #[inline(always)]
+        |map| {
+            meta.partition.write(item.fields(), map)?;
+            if let Some(sort) = meta.sort { sort.write(item.fields(), map) } else { Ok(()) }
+        },
+    );
+    written.map_err(|error| error.in_entity(meta.name))
+}
+
+pub(crate) fn key_of<K: Keyed>(named: &EntityMeta, item: &K) -> Result<PrimaryKey> {
+    let mut json = Vec::with_capacity(PrimaryKey::USUAL_LEN);
+    write_key(named, item, &mut json).map(|()| PrimaryKey(json))
+}
+
 pub(crate) fn write_item<E: DynamoEntity>(
-    meta: &EntityMeta,
     entity: &E,
     managed: &Managed,
     map: &mut MapWriter<'_>,
-) -> Result<PrimaryKey> {
-    let key = meta.key_of(entity.fields())?;
-    (entity.write_fields(map))
-        .and_then(|()| write_the_rest(meta, entity.fields(), &key, managed, map))
-        .map_err(|error| error.in_entity(meta.name))?;
-    Ok(key)
+) -> Result<()> {
+    let written = match entity.write_fields(map) {
+        Ok(()) => write_the_rest(E::META, entity.fields(), managed, map),
+        failure => failure,
+    };
+    written.map_err(|error| error.in_entity(E::META.name))
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_the_rest(
     meta: &EntityMeta,
     fields: &dyn Fields,
-    key: &PrimaryKey,
     managed: &Managed,
     map: &mut MapWriter<'_>,
 ) -> Result<()> {
-    for (attribute, (name, value)) in meta.table_keys().zip(key.parts()) {
-        if attribute.template().is_some() {
-            map.attribute(name, |out| value.encode(out))?;
-        }
+    complete_key(meta.partition, fields, map)?;
+    if let Some(sort) = meta.sort {
+        complete_key(sort, fields, map)?;
     }
     if let Some((name, value)) = meta.discriminator {
         map.attribute(name, |out| Scalar::Text(value.into()).encode(out))?;
@@ -114,6 +139,29 @@ fn write_the_rest(
     if let Some((input, version)) = meta.version.zip(managed.version.as_ref()) {
         map.attribute(meta.name_of(input), |out| version.encode(out))?;
     }
+    match meta.created_at.or(meta.updated_at) {
+        Some(_) => write_index_keys(meta, &write_stamps(meta, fields, managed, map)?, map),
+        None => write_index_keys(meta, fields, map),
+    }
+}
+
+/// Writes a templated key, or checks a plain one, which is a field and so written already.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn complete_key(key: &KeyAttribute, fields: &dyn Fields, map: &mut MapWriter<'_>) -> Result<()> {
+    match key.form {
+        KeyForm::Template(_) => key.write(fields, map),
+        KeyForm::Plain(input) => key.check(&input.read(fields)?),
+        KeyForm::Untyped => Ok(()),
+    }
+}
+
+/// Writes the stamps, and gives the fields with them, for the index keys that hold one.
+fn write_stamps<'a>(
+    meta: &EntityMeta,
+    fields: &'a dyn Fields,
+    managed: &Managed,
+    map: &mut MapWriter<'_>,
+) -> Result<Loaded<'a>> {
     let mut stamped = Loaded::over(fields);
     for (input, stamp) in
         [(meta.created_at, &managed.created_at), (meta.updated_at, &managed.updated_at)]
@@ -124,32 +172,50 @@ fn write_the_rest(
         if *stamp != Scalar::Absent {
             map.attribute(meta.sources[source].field.name, |out| stamp.encode(out))?;
         }
-        stamped.insert(source, meta.sources[source].codec.load_scalar(stamp.clone())?);
-    }
-    write_index_keys(meta, if stamped.known() == 0 { fields } else { &stamped }, map)
-}
-
-fn write_index_keys(meta: &EntityMeta, fields: &dyn Fields, map: &mut MapWriter<'_>) -> Result<()> {
-    for attribute in meta.index_keys {
-        if let KeyForm::Plain(input) = attribute.form {
-            match input.read(fields)? {
-                Scalar::Text(text) => attribute.check_len(text.len())?,
-                Scalar::Bytes(bytes) => attribute.check_len(bytes.len())?,
-                _ => {}
-            }
-        } else if let Derived::Rendered(key) = meta.derive(attribute.name, fields, u64::MAX)? {
-            let value = key.value(fields)?;
-            map.attribute(key.name, |out| value.encode(out))?;
+        if meta.derived_key_sources() & 1 << source != 0 {
+            stamped.insert(source, meta.sources[source].codec.load_scalar(stamp.clone())?);
         }
     }
-    Ok(())
+    Ok(stamped)
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn write_index_keys(meta: &EntityMeta, fields: &dyn Fields, map: &mut MapWriter<'_>) -> Result<()> {
+    fn write_if_member(
+        key: &DerivedKey,
+        fields: &dyn Fields,
+        map: &mut MapWriter<'_>,
+    ) -> Result<()> {
+        match key.derive(fields, u64::MAX)? {
+            Derived::Rendered(key) => key.write(fields, map),
+            _ => Ok(()),
+        }
+    }
+    if meta.index_keys.len() > meta.derived_keys.len() {
+        for key in meta.index_keys {
+            if let KeyForm::Plain(input) = key.form {
+                key.check(&input.read(fields)?)?;
+            }
+        }
+    }
+    unrolled(
+        meta.derived_keys,
+        #[inline(always)]
+        |_, key| match key.of_every_item() {
+            Some(key) => key.write(fields, map),
+            None => write_if_member(key, fields, map),
+        },
+    )
 }
 
 /// An item's JSON is always longer than its stored size, so most items need no count.
+#[inline]
 pub(crate) fn check_item_size(json: &[u8]) -> Result<()> {
-    if json.len() <= MAX_ITEM_SIZE {
-        return Ok(());
-    }
+    if json.len() <= MAX_ITEM_SIZE { Ok(()) } else { count_item_size(json) }
+}
+
+#[cold]
+fn count_item_size(json: &[u8]) -> Result<()> {
     let item: Attributes = dynamic::read_item(&mut Reader::from_bytes(json)?)?;
     let size = dynamic::item_size(&item);
     match item.iter().max_by_key(|(_, value)| dynamic::size(value)) {

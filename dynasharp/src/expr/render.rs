@@ -81,7 +81,6 @@ impl<'a> Renderer<'a> {
         placeholder(b':', self.value_count, &mut self.values);
         self.values.extend_from_slice(b"\":");
         Encoder::to_json(&mut self.values, 1, write)?;
-        self.values.push(b',');
         self.value_count += 1;
         Ok(())
     }

@@ -1,12 +1,9 @@
 //! Key attributes and their values.
 
-use std::borrow::Cow;
-
 use super::{Fields, Input, Template};
 use crate::error::{Error, Result};
 use crate::value::{
-    AttributeType, Attributes, Builtin, Class, Codec, Encoder, MapWriter, Message, Number, Scalar,
-    Value,
+    AttributeType, Builtin, Class, Codec, MapWriter, Message, Number, Scalar, Value,
 };
 
 /// One attribute of a table's or an index's key.
@@ -15,6 +12,8 @@ pub struct KeyAttribute {
     pub form: KeyForm,
     /// 1,024 bytes if it is anywhere a sort key, else 2,048.
     pub max_len: usize,
+    /// The sources that the value depends on.
+    pub sources: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -60,6 +59,7 @@ impl Input {
 }
 
 impl KeyAttribute {
+    #[inline(always)]
     pub(crate) const fn template(&self) -> Option<&'static Template> {
         match self.form {
             KeyForm::Template(template) => Some(template),
@@ -81,23 +81,61 @@ impl KeyAttribute {
         plain.into_iter().chain(slots.map(|slot| slot.input))
     }
 
-    /// The sources that the value depends on.
-    pub(crate) fn sources(&self) -> u64 {
-        self.inputs().fold(0, |mask, input| mask | input.sources)
+    /// Writes the attribute that these fields give.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn write(&self, fields: &dyn Fields, map: &mut MapWriter<'_>) -> Result<()> {
+        match self.form {
+            KeyForm::Template(template) => map.composed_string(
+                self.name,
+                #[inline(always)]
+                |out| {
+                    let start = out.len();
+                    template.render_fields(fields, out)?;
+                    self.check_len(out.len() - start)
+                },
+            ),
+            KeyForm::Plain(input) => self.write_scalar(&input.read(fields)?, map),
+            KeyForm::Untyped => self.write_stored(fields.attribute(self.name), map),
+        }
     }
 
-    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<KeyValue> {
-        let KeyForm::Untyped = self.form else {
-            return self.value_from(|input| input.read(fields));
+    /// Writes the attribute as an item has it.
+    pub(crate) fn write_stored(
+        &self,
+        value: Option<&Value>,
+        map: &mut MapWriter<'_>,
+    ) -> Result<()> {
+        let scalar = match value.map(Builtin::to_scalar) {
+            Some(Ok(Scalar::Bool(_) | Scalar::Absent)) => Err(not_a_key()),
+            Some(scalar) => scalar,
+            None => Err(Error::value("the key attribute is missing")),
         };
-        let missing = || Error::value("the key attribute is missing");
-        let value = fields.attribute(self.name).ok_or_else(missing).and_then(KeyValue::from_value);
-        self.checked(value.map_err(|error| error.in_field(self.name))?)
+        self.write_scalar(&scalar.map_err(|error| error.in_field(self.name))?, map)
+    }
+
+    #[inline]
+    fn write_scalar(&self, scalar: &Scalar<'_>, map: &mut MapWriter<'_>) -> Result<()> {
+        self.check(scalar)?;
+        map.attribute(self.name, |out| scalar.encode(out))
+    }
+
+    /// Fails if DynamoDB would refuse the value for its length.
+    #[inline(always)]
+    pub(crate) fn check(&self, scalar: &Scalar<'_>) -> Result<()> {
+        match scalar {
+            Scalar::Text(text) => self.check_len(text.len()),
+            Scalar::Bytes(bytes) => self.check_len(bytes.len()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<Value> {
+        self.value_from(&mut |input| input.read(fields)).map(KeyValue::into_value)
     }
 
     pub(crate) fn value_from<'a>(
         &self,
-        mut value_of: impl FnMut(&'static Input) -> Result<Scalar<'a>>,
+        value_of: &mut dyn FnMut(&'static Input) -> Result<Scalar<'a>>,
     ) -> Result<KeyValue> {
         self.checked(match self.form {
             KeyForm::Template(template) => {
@@ -116,6 +154,7 @@ impl KeyAttribute {
         self.check_len(value.len()).map(|()| value)
     }
 
+    #[inline(always)]
     pub(crate) fn check_len(&self, len: usize) -> Result<()> {
         if (1..=self.max_len).contains(&len) { Ok(()) } else { Err(self.wrong_len(len)) }
     }
@@ -127,6 +166,10 @@ impl KeyAttribute {
         Error::value(format!("the key{template} has {len} bytes, and must have 1 to {max}"))
             .in_field(self.name)
     }
+}
+
+fn not_a_key() -> Error {
+    Error::value("a key must be text, a number or bytes")
 }
 
 /// The value of one key attribute, ordered as DynamoDB orders it.
@@ -142,7 +185,7 @@ impl KeyValue {
         match scalar {
             Scalar::Integer { .. } | Scalar::Decimal(_) => scalar.to_number().map(Self::N),
             Scalar::Bytes(bytes) => Ok(Self::B(bytes.into_owned())),
-            Scalar::Bool(_) => Err(Error::value("a key must be text, a number or bytes")),
+            Scalar::Bool(_) => Err(not_a_key()),
             _ => Ok(Self::S(scalar.into_text()?.into_owned())),
         }
     }
@@ -163,45 +206,11 @@ impl KeyValue {
         if let Self::S(text) = self { Some(text) } else { None }
     }
 
-    pub(crate) fn encode(&self, out: &mut Encoder) -> Result<()> {
-        match self {
-            Self::S(text) => Scalar::Text(Cow::Borrowed(text)),
-            Self::N(number) => Scalar::Decimal(*number),
-            Self::B(bytes) => Scalar::Bytes(Cow::Borrowed(bytes)),
-        }
-        .encode(out)
-    }
-
     pub(crate) fn into_value(self) -> Value {
         match self {
             Self::S(text) => Value::S(text),
             Self::N(number) => Value::N(number.to_string()),
             Self::B(bytes) => Value::B(bytes.into()),
         }
-    }
-}
-
-/// An item's table key, as stored.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct PrimaryKey {
-    pub(crate) partition: (&'static str, KeyValue),
-    pub(crate) sort: Option<(&'static str, KeyValue)>,
-}
-
-impl PrimaryKey {
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &(&'static str, KeyValue)> {
-        std::iter::once(&self.partition).chain(&self.sort)
-    }
-
-    pub(crate) fn write(&self, map: &mut MapWriter<'_>) -> Result<()> {
-        self.parts().try_for_each(|(name, value)| map.attribute(name, |out| value.encode(out)))
-    }
-
-    pub(crate) fn write_json(&self, out: &mut Vec<u8>) -> Result<()> {
-        Encoder::to_json_item(out, |map| self.write(map))
-    }
-
-    pub(crate) fn to_attributes(&self) -> Attributes {
-        self.parts().map(|(name, value)| ((*name).to_owned(), value.clone().into_value())).collect()
     }
 }

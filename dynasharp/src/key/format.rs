@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use super::text::KeyText;
 use crate::error::{Error, Result};
 use crate::value::{Class, Scalar, TimeStyle, TimeText};
 
@@ -49,6 +50,7 @@ impl Format {
         })
     }
 
+    #[inline(always)]
     fn digits(self, class: Class) -> Option<(usize, usize)> {
         match (self, class) {
             (Self::Digits(whole, fraction), _) => Some((whole.into(), fraction.into())),
@@ -59,21 +61,41 @@ impl Format {
     }
 
     /// Appends the nearest text that the format has, and tells how the value compares with it.
+    #[inline(always)]
     pub(crate) fn write(
         self,
         class: Class,
         value: &Scalar<'_>,
-        out: &mut String,
+        out: &mut impl KeyText,
     ) -> Result<Ordering> {
-        match (self, value, self.digits(class)) {
-            (_, &Scalar::Integer { negative, magnitude }, Some(width)) => {
+        match (self, value) {
+            (Self::Default | Self::Raw, Scalar::Text(text)) => out.push(text),
+            (_, &Scalar::Integer { negative, magnitude }) => {
                 let mut buffer = itoa::Buffer::new();
                 let digits = match u64::try_from(magnitude) {
                     Ok(small) => buffer.format(small),
                     Err(_) => buffer.format(magnitude),
                 };
-                return Ok(write_fixed(negative, (digits, ""), width, out));
+                if let Some(width) = self.digits(class) {
+                    return Ok(write_fixed(negative, (digits, ""), width, out));
+                }
+                if negative {
+                    out.push("-");
+                }
+                out.push_digits(digits);
             }
+            _ => return self.write_other(class, value, out),
+        }
+        Ok(Ordering::Equal)
+    }
+
+    fn write_other(
+        self,
+        class: Class,
+        value: &Scalar<'_>,
+        out: &mut dyn KeyText,
+    ) -> Result<Ordering> {
+        match (self, value, self.digits(class)) {
             (_, Scalar::Decimal(number), Some(width)) => {
                 let text = number.to_string();
                 let digits = text.trim_start_matches('-');
@@ -81,12 +103,11 @@ impl Format {
                 return Ok(write_fixed(number.is_negative(), digits, width, out));
             }
             (Self::Lower, Scalar::Text(text), _) => {
-                out.extend(text.chars().flat_map(char::to_lowercase))
+                out.push(&text.chars().flat_map(char::to_lowercase).collect::<String>())
             }
             (Self::Upper, Scalar::Text(text), _) => {
-                out.extend(text.chars().flat_map(char::to_uppercase))
+                out.push(&text.chars().flat_map(char::to_uppercase).collect::<String>())
             }
-            (_, Scalar::Text(text), _) => out.push_str(text),
             (_, &Scalar::Time(moment, style), _) => {
                 let nearest = moment.clamp_to_text();
                 let text = match self {
@@ -94,10 +115,10 @@ impl Format {
                     Self::Time(len) => nearest.leading_text(style, len.into()),
                     _ => nearest.leading_text(style, TimeText::NANOS),
                 };
-                out.push_str(text?.as_str());
+                out.push(text?.as_str());
                 return Ok(moment.cmp(&nearest));
             }
-            _ => out.push_str(&value.clone().into_text()?),
+            _ => out.push(&value.borrowed().into_text()?),
         }
         Ok(Ordering::Equal)
     }
@@ -129,32 +150,48 @@ fn complement(digit: char) -> char {
 
 /// Pads with zeros. A negative number is `-`, which sorts below the digits, and then the nines'
 /// complement, so that a larger magnitude sorts lower.
+#[inline(always)]
 fn write_fixed(
     negative: bool,
     (whole, fraction): (&str, &str),
     (whole_width, fraction_width): (usize, usize),
-    out: &mut String,
+    out: &mut (impl KeyText + ?Sized),
 ) -> Ordering {
-    const ZEROS: &str = "0000000000000000000000000000000000000000";
-    let start = out.len();
     let too_wide = whole.len() > whole_width;
     let kept = &fraction[..fraction.len().min(fraction_width)];
-    out.push_str(&ZEROS[..whole_width.saturating_sub(whole.len())]);
-    out.push_str(&whole[..whole.len().min(whole_width)]);
-    if fraction_width > 0 {
-        out.push('.');
-        out.push_str(kept);
-        out.push_str(&ZEROS[..fraction_width - kept.len()]);
-    }
     if negative || too_wide {
-        let digits = out.split_off(start);
-        let saturated = digits.chars().map(|c| if too_wide && c != '.' { '9' } else { c });
-        out.extend(negative.then_some('-'));
-        out.extend(saturated.map(|digit| if negative { complement(digit) } else { digit }));
+        out.push(&rewritten(negative, (whole, kept), (whole_width, fraction_width)));
+    } else {
+        write_padded((whole, kept), (whole_width, fraction_width), out);
     }
     match (too_wide || kept.len() < fraction.len(), negative) {
         (false, _) => Ordering::Equal,
         (true, false) => Ordering::Greater,
         (true, true) => Ordering::Less,
     }
+}
+
+#[inline(always)]
+fn write_padded(
+    (whole, fraction): (&str, &str),
+    (whole_width, fraction_width): (usize, usize),
+    out: &mut (impl KeyText + ?Sized),
+) {
+    const ZEROS: &str = "0000000000000000000000000000000000000000";
+    out.push_digits(&ZEROS[..whole_width - whole.len()]);
+    out.push_digits(whole);
+    if fraction_width > 0 {
+        out.push(".");
+        out.push_digits(fraction);
+        out.push_digits(&ZEROS[..fraction_width - fraction.len()]);
+    }
+}
+
+/// The text of a number that is negative, or so large that the nearest text is all nines.
+fn rewritten(negative: bool, (whole, fraction): (&str, &str), widths: (usize, usize)) -> String {
+    let (mut digits, too_wide) = (String::new(), whole.len() > widths.0);
+    write_padded((if too_wide { "" } else { whole }, fraction), widths, &mut digits);
+    let saturated = digits.chars().map(|c| if too_wide && c != '.' { '9' } else { c });
+    let signed = saturated.map(|digit| if negative { complement(digit) } else { digit });
+    negative.then_some('-').into_iter().chain(signed).collect()
 }

@@ -16,7 +16,7 @@ pub trait Fields {
 }
 
 impl dyn Fields + '_ {
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Any>(&self, index: usize) -> Result<&T> {
         let field = self.source(index).and_then(|field| field.downcast_ref());
         field.ok_or_else(|| Error::request("a key needs a field that is not at hand"))
@@ -36,13 +36,12 @@ pub struct Input {
 }
 
 impl Input {
+    /// The sources that decide whether it has a value.
+    pub const fn sources_if_optional(&self) -> u64 {
+        if self.form.optional { self.sources } else { 0 }
+    }
     #[inline(always)]
     pub(crate) fn read<'a>(&self, fields: &'a dyn Fields) -> Result<Scalar<'a>> {
-        // Changed in place: moving a value that was just written stalls the processor.
-        let mut value = (self.get)(fields);
-        if let Err(error) = &mut value {
-            *error = error.clone().in_field(self.name);
-        }
-        value
+        (self.get)(fields).map_err(|error| error.in_field(self.name))
     }
 }

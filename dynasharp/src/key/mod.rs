@@ -3,11 +3,15 @@
 mod attribute;
 mod format;
 mod input;
+mod primary;
 mod range;
 mod template;
+mod text;
 
-pub use attribute::{KeyAttribute, KeyForm, KeyValue, PrimaryKey};
+pub use attribute::{KeyAttribute, KeyForm, KeyValue};
 pub use format::Format;
 pub use input::{Fields, Input};
+pub use primary::PrimaryKey;
 pub(crate) use range::{SortRange, SortTest, prefix_span};
 pub use template::{Segment, Slot, Template};
+pub(crate) use text::{Expected, unrolled};

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{Bound, RangeBounds};
 
-use super::template::{after, before};
+use super::text::{after, before};
 use super::{Format, Segment, Slot, Template};
 use crate::error::Result;
 use crate::value::{Class, Scalar};
@@ -133,7 +133,7 @@ fn as_text(
 ) -> Result<SortTest<String>> {
     let render = |value| {
         let mut text = String::new();
-        template.write_bound(slot, value, &mut text).map(|order| (text, order))
+        template.write_bound(slot, value, &mut text).map(|(order, _)| (text, order))
     };
     // `inward` is the side of the bound on which the range lies.
     let bound = |bound, inward: Ordering| -> Result<Bound<String>> {

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use super::text::{KeyText, after, before, unrolled};
 use super::{Format, Input};
 use crate::error::{Error, Result};
+use crate::value::scan::has_either;
 use crate::value::{Class, Message, Scalar, same_text};
 
 pub struct Template {
@@ -61,14 +63,32 @@ impl Segment {
     }
 }
 
-/// `strip_prefix`, less its `memcmp` on an empty literal's dangling pointer, which can take 50 ns.
-pub(super) fn after<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    if prefix.is_empty() { Some(text) } else { text.strip_prefix(prefix) }
+/// One value's text on its way into a key.
+struct SlotText<'a, S> {
+    template: &'a Template,
+    is_raw: bool,
+    /// Whether a `raw` value holds the delimiter.
+    is_ambiguous: bool,
+    out: &'a mut S,
 }
 
-/// `strip_suffix`, likewise.
-pub(super) fn before<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
-    if suffix.is_empty() { Some(text) } else { text.strip_suffix(suffix) }
+impl<S: KeyText> KeyText for SlotText<'_, S> {
+    #[inline(always)]
+    fn push(&mut self, text: &str) {
+        let template = self.template;
+        if template.is_bare() {
+        } else if self.is_raw {
+            self.is_ambiguous |= has_either(text, [template.delimiter; 2]);
+        } else if has_either(text, template.reserved().0) {
+            return self.out.push(&template.escape(text));
+        }
+        self.out.push(text);
+    }
+
+    #[inline(always)]
+    fn push_digits(&mut self, digits: &str) {
+        self.out.push(digits);
+    }
 }
 
 /// Whether the shorter text starts, or ends, the longer one.
@@ -91,6 +111,7 @@ impl Template {
     }
 
     /// One text field and nothing else: it escapes nothing, and any text has its shape.
+    #[inline(always)]
     pub(crate) const fn is_bare(&self) -> bool {
         match self.segments {
             [Segment { prefix, slot: Some(slot), suffix }] => {
@@ -104,6 +125,7 @@ impl Template {
 
     /// The delimiter and the escape character in ascending order, and the escape character. They
     /// are neighbours, so replacing them with two characters each keeps the order of texts.
+    #[inline(always)]
     fn reserved(&self) -> ([u8; 2], char) {
         let above = self.delimiter + 1;
         if above.is_ascii_punctuation() {
@@ -113,91 +135,92 @@ impl Template {
         }
     }
 
-    #[inline(always)]
-    fn has_reserved(&self, text: &[u8]) -> bool {
-        let ([low, _], _) = self.reserved();
-        let is_reserved = |found, byte: &u8| found | (byte.wrapping_sub(low) < 2);
-        let (words, tail) = text.as_chunks::<8>();
-        words.iter().any(|word| word.iter().fold(false, is_reserved))
-            || tail.iter().fold(false, is_reserved)
+    #[cold]
+    fn escape(&self, text: &str) -> String {
+        let ([low, high], escape) = self.reserved();
+        let mut escaped = String::with_capacity(text.len() + 4);
+        for character in text.chars() {
+            match u8::try_from(character) {
+                Ok(byte) if byte == low => escaped.extend([escape, '1']),
+                Ok(byte) if byte == high => escaped.extend([escape, '2']),
+                _ => escaped.push(character),
+            }
+        }
+        escaped
     }
 
-    /// Appends a value as a range's bound, and tells how it compares with what was written.
+    /// Appends a value as a range's bound. Tells how it compares with what was written, and whether
+    /// a key that held it would be ambiguous.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn write_bound(
         &self,
         slot: &Slot,
         value: &Scalar<'_>,
-        out: &mut String,
-    ) -> Result<Ordering> {
-        let start = out.len();
-        let order = slot.format.write(slot.input.form.class, value, out);
-        let order = order.map_err(|error| error.in_field(slot.input.name))?;
-        if self.has_reserved(&out.as_bytes()[start..])
-            && slot.format != Format::Raw
-            && !self.is_bare()
-        {
-            let ([low, high], escape) = self.reserved();
-            for character in out.split_off(start).chars() {
-                match u8::try_from(character) {
-                    Ok(byte) if byte == low => out.extend([escape, '1']),
-                    Ok(byte) if byte == high => out.extend([escape, '2']),
-                    _ => out.push(character),
-                }
-            }
-        }
-        Ok(order)
+        out: &mut impl KeyText,
+    ) -> Result<(Ordering, bool)> {
+        let is_raw = slot.format == Format::Raw;
+        let mut text = SlotText { template: self, is_raw, is_ambiguous: false, out };
+        let order = slot.format.write(slot.input.form.class, value, &mut text);
+        Ok((order.map_err(|error| error.in_field(slot.input.name))?, text.is_ambiguous))
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn write_slot(
         &self,
         slot: &Slot,
         value: &Scalar<'_>,
-        out: &mut String,
+        out: &mut impl KeyText,
     ) -> Result<()> {
-        let start = out.len();
-        let problem = if self.write_bound(slot, value, out)?.is_ne() {
-            "the value has more digits than the key's format holds"
-        } else if slot.format == Format::Raw
-            && !self.is_bare()
-            && out.as_bytes()[start..].contains(&self.delimiter)
-        {
-            "a `raw` value that holds the key's delimiter would be ambiguous"
-        } else {
-            return Ok(());
+        let problem = match self.write_bound(slot, value, out)? {
+            (Ordering::Equal, false) => return Ok(()),
+            (Ordering::Equal, true) => {
+                "a `raw` value that holds the key's delimiter would be ambiguous"
+            }
+            _ => "the value has more digits than the key's format holds",
         };
         Err(Error::value(problem).in_field(slot.input.name))
     }
 
     /// Appends the key.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn render<'a>(
         &self,
         mut value_of: impl FnMut(&'static Input) -> Result<Scalar<'a>>,
-        out: &mut String,
+        out: &mut impl KeyText,
     ) -> Result<()> {
-        for (position, segment) in self.segments.iter().enumerate() {
-            if position > 0 {
-                out.push(char::from(self.delimiter & 0x7f));
-            }
-            if !segment.prefix.is_empty() {
-                out.push_str(segment.prefix);
-            }
-            if let Some(slot) = &segment.slot {
-                match &value_of(slot.input) {
-                    Ok(Scalar::Text(text))
-                        if slot.format == Format::Default
-                            && !self.has_reserved(text.as_bytes()) =>
-                    {
-                        out.push_str(text)
-                    }
-                    Ok(value) => self.write_slot(slot, value, out)?,
-                    Err(error) => return Err(error.clone()),
+        unrolled(
+            self.segments,
+            #[inline(always)]
+            |position, segment| {
+                if position > 0 {
+                    out.push(char::from(self.delimiter & 0x7f).encode_utf8(&mut [0; 4]));
                 }
-            }
-            if !segment.suffix.is_empty() {
-                out.push_str(segment.suffix);
-            }
-        }
-        Ok(())
+                if !segment.prefix.is_empty() {
+                    out.push(segment.prefix);
+                }
+                if let Some(slot) = &segment.slot {
+                    self.write_slot(slot, &value_of(slot.input)?, out)?;
+                }
+                if !segment.suffix.is_empty() {
+                    out.push(segment.suffix);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Appends the key that these fields have.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn render_fields(
+        &self,
+        fields: &dyn super::Fields,
+        out: &mut impl KeyText,
+    ) -> Result<()> {
+        self.render(
+            #[inline(always)]
+            |input| input.read(fields),
+            out,
+        )
     }
 
     pub(super) fn split<'a>(&self, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -14,7 +14,11 @@ use crate::value::json::Reader;
 impl Table {
     /// Reads one item. It is `None` if absent, expired, or another entity's.
     pub fn get<K: Lookup>(&self, key: K) -> Get<K::Output> {
-        let key = self.resolve(K::Output::MEMBERS[0].entity).and_then(|meta| key.stored_key(meta));
+        let mut json = Vec::with_capacity(PrimaryKey::USUAL_LEN);
+        let written = self
+            .resolve(K::Output::MEMBERS[0].entity)
+            .and_then(|meta| key.write_key(meta, &mut json));
+        let key = written.map(|()| PrimaryKey(json));
         Get {
             table: self.clone(),
             key,
@@ -83,7 +87,7 @@ impl<T: Readable> Get<T> {
     pub(super) fn body(&self, consistent: bool) -> Result<Vec<u8>> {
         let mut body = self.table.body(192);
         body.extend_from_slice(b"\"Key\":");
-        self.key.as_ref().map_err(Clone::clone)?.write_json(&mut body)?;
+        body.extend_from_slice(&self.key.as_ref().map_err(Clone::clone)?.0);
         body.push(b',');
         write_read_options(T::MEMBERS, consistent, &mut body).map(|()| body)
     }

@@ -1,7 +1,6 @@
 //! The commands. Each is an ordinary value that does nothing until it is sent.
 
-mod batch_get;
-mod batch_write;
+mod batch;
 mod client;
 mod get;
 mod modify;
@@ -13,8 +12,7 @@ mod transact_get;
 mod transact_write;
 pub(crate) mod write;
 
-pub use batch_get::BatchGet;
-pub use batch_write::{BatchWrite, Batchable, Checked, Unchecked, Unwritten};
+pub use batch::{BatchGet, BatchWrite, Batchable, Checked, Unchecked, Unwritten};
 pub use client::Client;
 pub use get::Get;
 pub use modify::Modify;

@@ -7,7 +7,7 @@ use super::Table;
 use super::request::{Session, Settings, opaque_debug, settings_methods};
 use super::write::returning::Returns;
 use super::write::{Known, MAX_RACES, Verb, Write, lost_races, race_pause};
-use crate::entity::{DynamoEntity, EntityKey, Managed, write_item};
+use crate::entity::{DynamoEntity, EntityKey, Managed, key_of, write_item};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Arg, Clause, RawPath, Test};
 use crate::value::dynamic::{self, equal, equal_or_absent};
@@ -79,16 +79,11 @@ impl<E: DynamoEntity, F: FnMut(&mut E)> Modify<E, F> {
             let (before, mut managed) =
                 (entity.to_item()?, Managed::as_given(target.meta, entity.fields())?);
             (self.change)(&mut entity);
+            if key_of(target.meta, &entity)? != target.key {
+                return Err(Error::request("`modify` cannot change the table key"));
+            }
             let encode = |managed: &Managed| {
-                let mut key = None;
-                let item = Encoder::to_attributes(before.len(), |map| {
-                    write_item(target.meta, &entity, managed, map).map(|k| key = Some(k))
-                })?;
-                if key.as_ref() == Some(&target.key) {
-                    Ok(item)
-                } else {
-                    Err(Error::request("`modify` cannot change the table key"))
-                }
+                Encoder::to_attributes(before.len(), |map| write_item(&entity, managed, map))
             };
             if dynamic::equal_items(&before, &encode(&managed)?) {
                 return E::from_item(&item);
@@ -124,7 +119,7 @@ fn patch<E: DynamoEntity>(
 ) -> Result<Write> {
     let meta = target.meta;
     let mut merged = merge_maps(stored, before, after);
-    for key in meta.derived_keys() {
+    for key in meta.derived_keys {
         merged.remove(key.name);
         merged.extend(
             after.get_key_value(key.name).map(|(name, value)| (name.clone(), value.clone())),

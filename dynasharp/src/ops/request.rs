@@ -91,14 +91,28 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) async fn call(
-        &self,
-        table: &Table,
+    pub(crate) fn seal(&self, body: Vec<u8>) -> Bytes {
+        seal(body, self.meter.as_ref()).into()
+    }
+
+    #[inline]
+    pub(crate) fn call<'a>(
+        &'a self,
+        table: &'a Table,
         operation: Operation,
         body: Vec<u8>,
         effect: Effect,
+    ) -> impl Future<Output = Result<Answer>> {
+        self.call_sealed(table, operation, self.seal(body), effect)
+    }
+
+    pub(crate) async fn call_sealed(
+        &self,
+        table: &Table,
+        operation: Operation,
+        body: Bytes,
+        effect: Effect,
     ) -> Result<Answer> {
-        let body = Bytes::from(seal(body, self.meter.as_ref()));
         let call = Call { operation, table: table.name(), body, effect, deadline: self.deadline };
         let answer = table.client().transport.send(call).await?;
         if let Some(meter) = &self.meter {

@@ -68,6 +68,7 @@ impl Table {
     }
 
     /// An entity's metadata, with this table's key names if it is untyped.
+    #[inline(always)]
     pub(crate) fn resolve(&self, meta: &'static EntityMeta) -> Result<&'static EntityMeta> {
         if !meta.is_untyped() {
             return Ok(meta);
@@ -78,6 +79,7 @@ impl Table {
     }
 
     /// A request's body, up to its second member.
+    #[inline]
     pub(crate) fn body(&self, capacity: usize) -> Vec<u8> {
         let mut body = Vec::with_capacity(self.0.opening.len() + capacity);
         body.extend_from_slice(&self.0.opening);

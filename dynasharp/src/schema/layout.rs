@@ -112,7 +112,8 @@ impl Schema {
         {
             let projection = entity.projection(index).map(BTreeSet::from_iter);
             let mut derived = entity
-                .derived_keys()
+                .derived_keys
+                .iter()
                 .map(|key| key.name)
                 .chain(entity.defaulted_index_keys().map(|(field, _)| field.name));
             let has_derived_keys = derived.any(|name| index.keys().any(|key| key.name == name));

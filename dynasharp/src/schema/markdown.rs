@@ -116,7 +116,7 @@ impl Schema {
             ));
             for key in entity
                 .table_keys()
-                .chain(entity.derived_keys())
+                .chain(entity.index_keys.iter().copied())
                 .filter(|key| key.template().is_some())
             {
                 line(format!("| {} | S | key: {} |", text(key.name), text(&describe(&[key]))));

@@ -105,7 +105,7 @@ fn parse<T: Readable>(text: &str, trusts_key_shape: bool) -> Result<Record<'_, T
         "dynamodb" => json.object(|member, json| {
             // Some writers of events give an empty object for an image that is not there.
             let mut ahead = *json;
-            if ahead.eat(b"{") && ahead.peek() == b'}' {
+            if ahead.eat("{") && ahead.peek() == b'}' {
                 return json.skip();
             }
             let mut input = Decoder::json_item(*json);

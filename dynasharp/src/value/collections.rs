@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::encoder::UniqueNames;
 use super::kind::{self, Kind};
 use super::primitives::decode_bytes;
 use super::{
@@ -332,17 +333,20 @@ fn encode_map<'a, K: 'a, KC: Codec<K>, V: 'a, VC: Codec<V>>(
     entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
     out: &mut Encoder,
 ) -> Result<()> {
-    out.map(entries.len(), |map| {
-        let mut seen = BTreeSet::new();
-        for (key, value) in entries {
-            let name = KC::to_scalar(key)?.into_text()?;
-            if KC::FORM.lossy && !seen.insert(name.clone()) {
-                return Err(Error::value("two keys of the map have the same stored form"));
-            }
-            map.entry(&name, |out| VC::encode(value, out))?;
+    let mut map = out.begin_map(entries.len());
+    let named = |(key, value)| KC::to_scalar(key)?.into_text().map(|name| (name, value));
+    if KC::FORM.lossy {
+        let mut map = UniqueNames::new(map);
+        for entry in entries.map(named) {
+            entry.and_then(|(name, value)| map.entry(&name, |out| VC::encode(value, out)))?;
         }
-        Ok(())
-    })
+        return map.end().map(drop);
+    }
+    for entry in entries.map(named) {
+        entry.and_then(|(name, value)| map.entry(&name, |out| VC::encode(value, out)))?;
+    }
+    map.end();
+    Ok(())
 }
 
 fn decode_map<K, KC: Codec<K>, V, VC: Codec<V>>(

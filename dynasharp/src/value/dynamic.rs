@@ -72,8 +72,8 @@ impl Codec<Value> for Builtin {
 }
 
 pub(crate) fn decode_entries(input: &mut Decoder<'_>) -> Result<Attributes> {
-    let mut map = Attributes::new();
     let mut entries = input.entries()?;
+    let mut map = Attributes::with_capacity(entries.len_hint());
     while let Some(name) = input.next_entry(&mut entries)? {
         map.insert(name.into_owned(), Builtin::decode(input).map_err(Error::in_entry)?);
     }
@@ -110,6 +110,17 @@ pub(crate) fn write_item(item: &Attributes, out: &mut Vec<u8>) -> Result<()> {
 
 pub(crate) fn number(value: &Value) -> Option<Number> {
     value.as_n().ok()?.parse().ok()
+}
+
+/// Visits the numbers at every depth.
+pub(super) fn each_number(value: &Value, visit: &mut dyn FnMut(Number)) {
+    match value {
+        Value::M(map) => map.values().for_each(|value| each_number(value, visit)),
+        Value::L(_) | Value::Ns(_) => {
+            members(value).iter().for_each(|value| each_number(value, visit))
+        }
+        _ => number(value).into_iter().for_each(visit),
+    }
 }
 
 /// The members of a set or the elements of a list.

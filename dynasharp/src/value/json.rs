@@ -2,80 +2,49 @@
 
 use std::borrow::Cow;
 
-use wide::u8x16;
-
+use super::scan::{is_plain, plain_len};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Each level of an item takes two of JSON, and replies wrap items in a few more.
 const MAX_NESTING: u32 = 80;
 
-/// One bit for each quote, backslash and control character.
-#[inline(always)]
-fn specials(chunk: [u8; 16]) -> u32 {
-    // Flipping bit 1 moves the quote to 0x20, next to the control characters.
-    let (bytes, each) = (u8x16::from_array(chunk), u8x16::splat);
-    let flipped = bytes ^ each(2);
-    (flipped.min(each(0x20)).simd_eq(flipped) | bytes.simd_eq(each(b'\\'))).to_bitmask()
-}
-
-/// The length of the leading run that holds no quote, backslash or control character.
-#[inline(always)]
-fn plain_len(bytes: &[u8]) -> usize {
-    match bytes.first_chunk().map(|chunk| specials(*chunk)) {
-        Some(found @ 1..) => found.trailing_zeros() as usize,
-        _ => long_plain_len(bytes),
-    }
-}
-
-fn long_plain_len(bytes: &[u8]) -> usize {
-    let (chunks, tail) = bytes.as_chunks();
-    for (position, chunk) in chunks.iter().enumerate() {
-        if let found @ 1.. = specials(*chunk) {
-            return 16 * position + found.trailing_zeros() as usize;
-        }
-    }
-    16 * chunks.len()
-        + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
-}
-
-/// Looks at both ends, which may overlap, so that a short text takes no loop.
-#[inline(always)]
-fn is_plain(bytes: &[u8]) -> bool {
-    fn ends<const N: usize>(bytes: &[u8]) -> Option<u32> {
-        let mut chunk = [b' '; 16];
-        chunk[..N].copy_from_slice(bytes.first_chunk::<N>()?);
-        chunk[N..2 * N].copy_from_slice(bytes.last_chunk::<N>()?);
-        Some(specials(chunk))
-    }
-    match bytes.len() {
-        0..2 => long_plain_len(bytes) == bytes.len(),
-        2..4 => ends::<2>(bytes) == Some(0),
-        4..8 => ends::<4>(bytes) == Some(0),
-        8..16 => ends::<8>(bytes) == Some(0),
-        _ => {
-            (bytes.as_chunks().0.iter().chain(bytes.last_chunk()))
-                .fold(0, |found, chunk| found | specials(*chunk))
-                == 0
-        }
-    }
-}
-
 /// Appends `text` as a JSON string.
 #[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
+    write_string_between(out, "\"", text, "\"");
+}
+
+/// Appends `text` as a JSON string, whose quotes end `before` and start `after`.
+#[inline(always)]
+pub(super) fn write_string_between(out: &mut Vec<u8>, before: &str, text: &str, after: &str) {
+    out.extend_from_slice(before.as_bytes());
     if is_plain(text.as_bytes()) {
-        out.reserve(text.len() + 2);
-        out.push(b'"');
         out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
     } else {
         write_escaped(out, text);
     }
+    out.extend_from_slice(after.as_bytes());
 }
 
+/// Escapes the text that has been appended from `start` on, just after an opening quote.
+#[inline(always)]
+pub(super) fn escape_from(out: &mut Vec<u8>, start: usize) {
+    #[cold]
+    fn rewrite(out: &mut Vec<u8>, start: usize) {
+        let text = into_text(out.split_off(start));
+        write_escaped(out, &text);
+    }
+    if !is_plain(&out[start..]) {
+        rewrite(out, start);
+    }
+}
+
+/// `out` ends with the opening quote, and the closing one is the caller's to write.
 #[inline(never)]
 fn write_escaped(out: &mut Vec<u8>, text: &str) {
-    serde_json::to_writer(out, text).expect("writing to a vector cannot fail");
+    out.pop();
+    serde_json::to_writer(&mut *out, text).expect("writing to a vector cannot fail");
+    out.pop();
 }
 
 /// Ends an object or array whose every member was followed by a comma.
@@ -87,21 +56,21 @@ pub(crate) fn close(out: &mut Vec<u8>, bracket: u8) {
     }
 }
 
-/// JSON that we wrote, as text.
+/// Bytes that we joined from texts, as text.
 pub(crate) fn into_text(json: Vec<u8>) -> String {
-    String::from_utf8(json).expect("JSON is written from text")
+    String::from_utf8(json).expect("the bytes were written from text")
 }
 
 /// A position in a JSON text.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reader<'a> {
-    text: &'a str,
-    at: usize,
+    rest: &'a str,
+    whole_len: usize,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { rest: text, whole_len: text.len() }
     }
 
     pub(crate) fn from_bytes(bytes: &'a [u8]) -> Result<Self> {
@@ -111,118 +80,123 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub(crate) fn offset(&self) -> usize {
-        self.at
+        self.whole_len - self.rest.len()
     }
 
-    pub(crate) fn back_at(self, at: usize) -> Self {
-        Self { at, ..self }
+    #[inline(always)]
+    pub(super) fn rest(&self) -> &'a str {
+        self.rest
     }
 
     #[cold]
     pub(crate) fn damaged(&self) -> Error {
-        Error::new(ErrorKind::Unavailable, format!("the JSON is damaged at byte {}", self.at))
-    }
-
-    #[inline(always)]
-    fn rest(&self) -> &'a [u8] {
-        self.text.as_bytes().get(self.at..).unwrap_or_default()
+        let message = format!("the JSON is damaged at byte {}", self.offset());
+        Error::new(ErrorKind::Unavailable, message)
     }
 
     /// The next byte that is not white space, or 0 at the end.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> u8 {
-        loop {
-            match self.text.as_bytes().get(self.at) {
-                Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
-                next => return next.copied().unwrap_or(0),
-            }
+        match self.rest.as_bytes().first() {
+            Some(&next @ b'!'..) => next,
+            _ => self.peek_past_space(),
         }
+    }
+
+    #[cold]
+    fn peek_past_space(&mut self) -> u8 {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        self.rest.bytes().next().unwrap_or(0)
     }
 
     /// Consumes `expected` if it comes next, with no white space before it.
     #[inline(always)]
-    pub(crate) fn eat<const N: usize>(&mut self, expected: &[u8; N]) -> bool {
-        let found = self.rest().first_chunk() == Some(expected);
-        if found {
-            self.at += N;
-        }
-        found
+    pub(crate) fn eat(&mut self, expected: &str) -> bool {
+        self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
     }
 
     #[inline(always)]
-    pub(crate) fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(&[byte]) || (self.peek() == byte && self.eat(&[byte])) {
-            Ok(())
-        } else {
-            Err(self.damaged())
-        }
+    pub(crate) fn expect(&mut self, token: &str) -> Result<()> {
+        if self.eat(token) { Ok(()) } else { self.expect_past_space(token) }
     }
 
+    #[cold]
+    fn expect_past_space(&mut self, token: &str) -> Result<()> {
+        self.peek_past_space();
+        if self.eat(token) { Ok(()) } else { Err(self.damaged()) }
+    }
+
+    #[inline]
     pub(crate) fn null(&mut self) -> bool {
-        self.peek() == b'n' && self.eat(b"null")
+        self.peek() == b'n' && self.eat("null")
     }
 
     pub(crate) fn bool(&mut self) -> Result<bool> {
         match self.peek() {
-            b't' if self.eat(b"true") => Ok(true),
-            b'f' if self.eat(b"false") => Ok(false),
+            b't' if self.eat("true") => Ok(true),
+            b'f' if self.eat("false") => Ok(false),
             _ => Err(self.damaged()),
         }
     }
 
     pub(crate) fn float(&mut self) -> Result<f64> {
         self.peek();
-        let in_number = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-        let len = self.rest().iter().take_while(in_number).count();
-        let number = serde_json::from_slice(&self.rest()[..len]).map_err(|_| self.damaged())?;
-        self.at += len;
+        let in_number = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+        let (text, rest) = self.rest.split_at(self.rest.bytes().take_while(in_number).count());
+        let number = serde_json::from_str(text).map_err(|_| self.damaged())?;
+        self.rest = rest;
         Ok(number)
     }
 
     #[inline(always)]
     pub(crate) fn string(&mut self) -> Result<Cow<'a, str>> {
-        self.expect(b'"')?;
-        self.string_after_quote()
-    }
-
-    #[inline(always)]
-    pub(crate) fn string_after_quote(&mut self) -> Result<Cow<'a, str>> {
-        match self.plain_until(b"\"") {
+        match self.plain_between("\"", "\"") {
             Some(text) => Ok(Cow::Borrowed(text)),
-            None => self.escaped_string().map(Cow::Owned),
+            None => self.odd_string(),
         }
     }
 
-    /// Consumes text that needs no unescaping together with `end`, which starts with its quote.
+    /// Consumes `before`, text with no escapes and `after`, or else nothing. The string's quotes
+    /// end `before` and start `after`.
     #[inline(always)]
-    pub(crate) fn plain_until<const N: usize>(&mut self, end: &[u8; N]) -> Option<&'a str> {
-        let rest = self.text.get(self.at..)?;
-        let len = plain_len(rest.as_bytes());
-        if rest.as_bytes().get(len..)?.first_chunk() != Some(end) {
-            return None;
-        }
-        self.at += len + N;
-        rest.get(..len)
+    pub(super) fn plain_between(&mut self, before: &str, after: &str) -> Option<&'a str> {
+        let inside = self.rest.strip_prefix(before)?;
+        let (text, rest) = inside.split_at_checked(plain_len(inside.as_bytes()))?;
+        self.rest = rest.strip_prefix(after)?;
+        Some(text)
     }
 
+    /// Consumes `before`, an integer of up to 18 digits and `after`, or else nothing.
+    #[inline(always)]
+    pub(super) fn integer_between(&mut self, before: &str, after: &str) -> Option<i64> {
+        let inside = self.rest.strip_prefix(before)?;
+        let (digits, sign) = inside.strip_prefix('-').map_or((inside, 1), |digits| (digits, -1));
+        let (mut magnitude, mut len) = (0_i64, 0);
+        while let digit @ 0..10 = digits.as_bytes().get(len)?.wrapping_sub(b'0') {
+            (magnitude, len) = (magnitude.wrapping_mul(10).wrapping_add(digit.into()), len + 1);
+        }
+        self.rest = digits.get(len..).filter(|_| (1..=18).contains(&len))?.strip_prefix(after)?;
+        Some(sign * magnitude)
+    }
+
+    /// A string after white space, or with escapes.
     #[inline(never)]
-    fn escaped_string(&mut self) -> Result<String> {
-        let quoted = self.text.get(self.at - 1..).unwrap_or_default();
-        let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
+    fn odd_string(&mut self) -> Result<Cow<'a, str>> {
+        let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
         let text = strings.next().and_then(Result::ok).ok_or_else(|| self.damaged())?;
-        self.at += strings.byte_offset() - 1;
-        Ok(text)
+        self.rest = &self.rest[strings.byte_offset()..];
+        Ok(text.into())
     }
 
     /// Moves to the next member of an open object or array, or consumes its closing `bracket`.
     #[inline(always)]
-    pub(crate) fn more(&mut self, first: &mut bool, bracket: u8) -> Result<bool> {
-        if self.peek() == bracket {
-            self.at += 1;
+    pub(crate) fn more(&mut self, first: &mut bool, bracket: &str) -> Result<bool> {
+        self.peek();
+        if self.eat(bracket) {
             return Ok(false);
         }
         if !std::mem::take(first) {
-            self.expect(b',')?;
+            self.expect(",")?;
         }
         Ok(true)
     }
@@ -230,11 +204,11 @@ impl<'a> Reader<'a> {
     /// The name of the next member of an open object, or `None` after its closing brace.
     #[inline(always)]
     pub(crate) fn name(&mut self, first: &mut bool) -> Result<Option<Cow<'a, str>>> {
-        if !self.more(first, b'}')? {
+        if !self.more(first, "}")? {
             return Ok(None);
         }
         let name = self.string()?;
-        self.expect(b':')?;
+        self.expect(":")?;
         Ok(Some(name))
     }
 
@@ -243,7 +217,7 @@ impl<'a> Reader<'a> {
         &mut self,
         mut read: impl FnMut(&str, &mut Self) -> Result<()>,
     ) -> Result<()> {
-        self.expect(b'{')?;
+        self.expect("{")?;
         let mut first = true;
         while let Some(name) = self.name(&mut first)? {
             if !self.null() {
@@ -255,9 +229,9 @@ impl<'a> Reader<'a> {
 
     /// Calls `read` at each element, which it must consume.
     pub(crate) fn array(&mut self, mut read: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        self.expect(b'[')?;
+        self.expect("[")?;
         let mut first = true;
-        while self.more(&mut first, b']')? {
+        while self.more(&mut first, "]")? {
             read(self)?;
         }
         Ok(())
@@ -283,7 +257,9 @@ impl<'a> Reader<'a> {
 
     /// Fails unless only white space is left.
     pub(crate) fn end(&mut self) -> Result<()> {
-        self.peek();
-        if self.rest().is_empty() { Ok(()) } else { Err(self.damaged()) }
+        if !self.rest.is_empty() {
+            self.peek();
+        }
+        if self.rest.is_empty() { Ok(()) } else { Err(self.damaged()) }
     }
 }

@@ -1,5 +1,6 @@
 //! Rust values to attribute values and back, written once against [`Encoder`] and [`Decoder`].
 
+mod attribute_type;
 mod codec;
 mod collections;
 mod constant;
@@ -16,15 +17,18 @@ mod number;
 mod primitives;
 mod record;
 mod scalar;
+pub(crate) mod scan;
 mod times;
 mod via_serde;
 
+pub use attribute_type::AttributeType;
 pub(crate) use codec::missing_value;
 pub use codec::{Builtin, Class, Codec, DynamoValue, Form, Math, Native, Shape};
 pub use collections::{Each, MapOf};
 pub(crate) use constant::{Message, same_text};
 pub use convert::machinery::{Depth, Fits, Misfit, Ttl, With, Wrap, reach};
-pub use decoder::{AttributeType, Decoder};
+pub use decoder::Decoder;
+pub(crate) use decoder::TextFinder;
 pub use derived::{
     AsLabel, AsNewtype, AsStruct, Labels, Member, Newtype, VariantMeta, decode_variant,
     encode_other, unknown_variant,

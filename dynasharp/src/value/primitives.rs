@@ -31,7 +31,7 @@ macro_rules! texts {
                 Ok(())
             }
 
-            #[inline]
+            #[inline(always)]
             fn decode(input: &mut Decoder<'_>) -> Result<$text> {
                 Ok(input.string()?.into_owned().into())
             }
@@ -73,6 +73,12 @@ impl Codec<bool> for Builtin {
     const FORM: Form = Form::new(Type::Bool, Class::Bool);
 
     #[inline]
+    fn encode(value: &bool, out: &mut Encoder) -> Result<()> {
+        out.bool(*value);
+        Ok(())
+    }
+
+    #[inline]
     fn decode(input: &mut Decoder<'_>) -> Result<bool> {
         input.bool()
     }
@@ -107,6 +113,15 @@ impl Codec<Number> for Builtin {
     }
 }
 
+#[inline(never)]
+fn any_integer<T: std::str::FromStr>(input: &mut Decoder<'_>) -> Result<T>
+where
+    Builtin: Codec<T>,
+{
+    let text = input.number()?;
+    text.parse().or_else(|_| Builtin::from_scalar(Scalar::Decimal(parse_number(&text)?)))
+}
+
 macro_rules! integers {
     ($($integer:ident: $kind:ident, $digits:literal;)*) => {$(
         builtin!($integer, NonZero<$integer>);
@@ -127,10 +142,9 @@ macro_rules! integers {
                 Ok(())
             }
 
-            #[inline]
+            #[inline(always)]
             fn decode(input: &mut Decoder<'_>) -> Result<$integer> {
-                let text = input.number()?;
-                text.parse().or_else(|_| Self::from_scalar(Scalar::Decimal(parse_number(&text)?)))
+                input.short_integer().map_or_else(|| any_integer(input), Ok)
             }
 
             #[inline]
@@ -198,7 +212,11 @@ macro_rules! floats {
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<$float> {
-                Self::from_scalar(Scalar::Text(input.number()?))
+                let text = input.number()?;
+                let is_zero = || parse_number(&text).is_ok_and(|exact| exact == Number::ZERO);
+                (text.parse().ok())
+                    .filter(|value: &$float| value.is_finite() && (*value != 0.0 || is_zero()))
+                    .ok_or_else(|| Scalar::unfit(stringify!($float)))
             }
 
             fn to_scalar(value: &$float) -> Result<Scalar<'_>> {
@@ -209,11 +227,8 @@ macro_rules! floats {
             }
 
             fn from_scalar(scalar: Scalar<'_>) -> Result<$float> {
-                let text = scalar.into_text()?;
-                let is_zero = || parse_number(&text).is_ok_and(|exact| exact == Number::ZERO);
-                (text.parse().ok())
-                    .filter(|value: &$float| value.is_finite() && (*value != 0.0 || is_zero()))
-                    .ok_or_else(|| Scalar::unfit(stringify!($float)))
+                let stored = super::Value::N(scalar.into_text()?.into_owned());
+                Self::decode(&mut Decoder::value(&stored))
             }
         }
     )*};

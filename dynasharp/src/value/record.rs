@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::codec::missing_value;
-use super::decoder::Entries;
+use super::decoder::FieldCursor;
 use super::dynamic::write_attributes;
 use super::{
     Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Message, Scalar, Shape, Value,
@@ -112,7 +112,8 @@ pub struct FieldMeta {
     /// The stored form of what a missing attribute reads as.
     pub missing: fn() -> Option<Value>,
     pub shape: fn() -> Shape,
-    pub(crate) needs_no_escape: bool,
+    /// The name as JSON, with its colon.
+    pub(crate) quoted: &'static str,
 }
 
 impl FieldMeta {
@@ -155,7 +156,7 @@ pub struct FieldCodec<T> {
 
 impl<T> FieldCodec<T> {
     #[track_caller]
-    pub const fn new<C: Codec<T>>(name: &'static str, needs_no_escape: bool) -> Self {
+    pub const fn new<C: Codec<T>>(name: &'static str, quoted: &'static str) -> Self {
         if let Some(flaw) = C::FORM.flaw {
             Message::of(&["`", name, "` cannot be stored: ", flaw]).fail();
         }
@@ -167,7 +168,7 @@ impl<T> FieldCodec<T> {
                 key_only: false,
                 missing: missing_value::<T, C>,
                 shape: C::shape,
-                needs_no_escape,
+                quoted,
             },
             encode: C::encode,
             decode: C::decode,
@@ -239,7 +240,7 @@ impl<T> FieldCodec<T> {
         &self,
         slot: Option<T>,
         input: &Decoder<'a>,
-        read: &Entries<'a>,
+        read: &FieldCursor<'a>,
     ) -> Result<T> {
         match slot {
             Some(value) => Ok(value),

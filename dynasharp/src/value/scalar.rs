@@ -21,6 +21,7 @@ impl<'a> Scalar<'a> {
         Self::Integer { negative: value < 0, magnitude: value.unsigned_abs() }
     }
 
+    #[inline]
     pub fn into_owned(self) -> Scalar<'static> {
         match self {
             Self::Absent => Scalar::Absent,
@@ -66,7 +67,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn encode(&self, out: &mut Encoder) -> Result<()> {
         match self {
             Self::Absent => out.null(),
@@ -95,6 +96,20 @@ impl<'a> Scalar<'a> {
             Self::Bytes(bytes) => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
             Self::Time(moment, style) => moment.text(style)?.as_str().to_owned().into(),
         })
+    }
+
+    /// Passes the text of a set's member, which is not bytes, to `take`.
+    #[inline(always)]
+    pub(super) fn with_text(self, take: impl FnOnce(&str)) -> Result<()> {
+        match self {
+            Self::Text(text) => take(&text),
+            Self::Integer { negative: false, magnitude } if magnitude <= u64::MAX.into() => {
+                take(itoa::Buffer::new().format(magnitude as u64))
+            }
+            Self::Integer { .. } => take(&self.to_number()?.to_string()),
+            other => take(&other.into_text()?),
+        }
+        Ok(())
     }
 
     /// The inverse of [`into_text`](Self::into_text).

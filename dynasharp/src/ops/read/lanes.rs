@@ -420,7 +420,7 @@ impl Lane {
         let (mut lane, mut partition_text) = (Self::new(Test::TRUE), None);
         for key in partition {
             let value = match key.template() {
-                Some(_) => key.value_from(|input| value_of(input.name))?,
+                Some(_) => key.value_from(&mut |input| value_of(input.name))?,
                 None => plain(key, value_of(key.name)?)?,
             };
             partition_text = others.and_then(|_| value.as_text().map(str::to_owned));

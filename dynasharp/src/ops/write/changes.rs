@@ -131,9 +131,7 @@ impl Changes {
         apply(&actions, &Attributes::new(), &mut item)?;
         let meta = write.meta;
         let mut loaded = Loaded::default();
-        for source in
-            bits(meta.derived_keys().fold(0, |mask, key| mask | meta.sources_of(key.name)))
-        {
+        for source in bits(meta.derived_key_sources()) {
             match item.get(meta.sources[source].field.name) {
                 Some(value) => loaded.load(meta, source, Some(value))?,
                 None => drop(loaded.load_stored(meta, source, &item)?),
@@ -141,10 +139,8 @@ impl Changes {
         }
         item.retain(|name, _| meta.record.field(name).is_none_or(|field| !field.key_only));
         item.iter().try_for_each(|(name, value)| check_attribute(meta, name, value))?;
-        for key in meta.derived_keys() {
-            if let Derived::Rendered(key) = meta.derive(key.name, &loaded, u64::MAX)? {
-                item.insert(key.name.to_owned(), key.value(&loaded)?.into_value());
-            }
+        for key in meta.derived_keys {
+            item.extend(key.value(&loaded)?.map(|value| (key.name.to_owned(), value)));
         }
         Ok(item)
     }
@@ -163,11 +159,9 @@ impl Changes {
         let actions = || self.actions.iter().chain(&implied);
         let bit = |name: &str| meta.source_of(name).map_or(0_u64, |source| 1 << source);
         let touched = actions().fold(0, |mask, action| mask | bit(action.path.attribute()));
-        let affected = || {
-            meta.derived_keys()
-                .filter(|key| self.creates || meta.sources_of(key.name) & touched != 0)
-        };
-        let wanted = affected().fold(0, |mask, key| mask | meta.sources_of(key.name));
+        let affected =
+            || meta.derived_keys.iter().filter(|key| self.creates || key.sources() & touched != 0);
+        let wanted = affected().fold(0, |mask, key| mask | key.sources());
         let from_key = meta.exact_key_sources();
         let vouched = self.given.iter().fold(0, |mask, (name, _)| mask | bit(name));
 
@@ -227,9 +221,9 @@ impl Changes {
 
         for key in affected() {
             let value = loop {
-                let needs = match meta.derive(key.name, &loaded, loaded.known())? {
+                let needs = match key.derive(&loaded, loaded.known())? {
                     Derived::Absent => break None,
-                    Derived::Rendered(key) => break Some(key.value(&loaded)?.into_value()),
+                    Derived::Rendered(key) => break Some(key.value(&loaded)?),
                     Derived::Needs(needs) => needs,
                 };
                 // Those at hand go first, since they may settle it without a read.
@@ -309,16 +303,13 @@ fn check_attribute(meta: &EntityMeta, name: &str, value: &Value) -> Result<()> {
 /// The clauses that make a stored item's derived index keys right, and the guard that they need.
 pub(crate) fn repair_index_keys(meta: &EntityMeta, item: &Attributes) -> Result<(Clauses, Test)> {
     let (mut loaded, mut clauses, mut guard) = (Loaded::default(), Clauses::new(), Test::TRUE);
-    for source in bits(meta.derived_keys().fold(0, |mask, key| mask | meta.sources_of(key.name))) {
+    for source in bits(meta.derived_key_sources()) {
         let names = loaded.load_stored(meta, source, item)?;
         guard = guard
             .and(Test::all(names.into_iter().map(|name| Test::unchanged(name, item.get(name)))));
     }
-    for key in meta.derived_keys() {
-        let value = match meta.derive(key.name, &loaded, u64::MAX)? {
-            Derived::Rendered(key) => Some(key.value(&loaded)?.into_value()),
-            _ => None,
-        };
+    for key in meta.derived_keys {
+        let value = key.value(&loaded)?;
         if !dynamic::equal_or_absent(value.as_ref(), item.get(key.name)) {
             clauses.push(set(RawPath::named(key.name), value));
         }

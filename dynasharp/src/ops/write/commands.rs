@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use super::returning::{MaybeOld, NewVersion, Nothing, Returning};
 use super::{Verb, Write};
 use crate::entity::{
-    DynamoEntity, EntityMeta, Keyed, Managed, Versioned, check_item_size, write_item,
+    DynamoEntity, EntityMeta, Keyed, Managed, Versioned, check_item_size, key_of, write_item,
 };
 use crate::error::Result;
 use crate::expr::Condition;
-use crate::key::PrimaryKey;
+
 use crate::ops::request::{Settings, opaque_debug, settings_methods};
 use crate::ops::{Step, Table, Transaction};
 use crate::value::Encoder;
@@ -44,7 +44,7 @@ impl Table {
         verb: impl FnOnce(&EntityMeta) -> Result<Verb>,
     ) -> Result<Write> {
         let meta = self.resolve(K::Entity::META)?;
-        let mut write = Write::new(self, meta, meta.key_of(item.fields())?, verb(meta)?);
+        let mut write = Write::new(self, meta, key_of(meta, item)?, verb(meta)?);
         // A key struct has no version field.
         let is_loaded = |input: &&crate::key::Input| {
             input.field.and_then(|source| item.fields().source(source)).is_some()
@@ -56,33 +56,34 @@ impl Table {
     }
 
     fn put_plan<E: DynamoEntity>(&self, entity: &E, creates: bool) -> Result<Write> {
-        let mut body = self.body(896);
+        let meta = self.resolve(E::META)?;
+        let (key, mut body) = (key_of(meta, entity)?, self.body(896));
         body.extend_from_slice(b"\"Item\":");
-        let (key, given) = self.append_item(entity, !creates, &mut body)?;
+        let given = self.append_item(entity, !creates, &mut body)?;
         body.push(b',');
         let verb = Verb::Put { body, creates, version: given.map_or(0, |version| version + 1) };
-        let write = Write::new(self, self.resolve(E::META)?, key, verb);
+        let write = Write::new(self, meta, key, verb);
         Ok(Write { expected_version: given.filter(|_| !creates), ..write })
     }
 
-    /// Appends the item's JSON with the next version and fresh stamps, and gives its key and the
-    /// entity's own version.
+    /// Appends the item's JSON with the next version and fresh stamps, and gives the entity's own
+    /// version.
     pub(crate) fn append_item<E: DynamoEntity>(
         &self,
         entity: &E,
         keeps_creation: bool,
         out: &mut Vec<u8>,
-    ) -> Result<(PrimaryKey, Option<i128>)> {
-        let meta = self.resolve(E::META)?;
+    ) -> Result<Option<i128>> {
         let mut encode = || {
+            let meta = E::META;
             let mut managed = Managed::as_given(meta, entity.fields())?;
             let given = managed.version();
             managed.advance(meta, keeps_creation, || self.client().transport.now())?;
             let start = out.len();
-            let key = Encoder::to_json_item(out, |map| write_item(meta, entity, &managed, map))?;
-            check_item_size(&out[start..]).map(|()| (key, given))
+            Encoder::to_json_item(out, |map| write_item(entity, &managed, map))?;
+            check_item_size(&out[start..]).map(|()| given)
         };
-        encode().map_err(|error| error.in_entity(meta.name))
+        encode().map_err(|error| error.in_entity(E::META.name))
     }
 }
 

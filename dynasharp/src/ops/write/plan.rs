@@ -242,7 +242,7 @@ impl Write {
             check_item_size(&body[start..])?;
         } else {
             body.extend_from_slice(b"\"Key\":");
-            self.key.write_json(&mut body)?;
+            body.extend_from_slice(&self.key.0);
         }
         body.push(b',');
         Ok(body)

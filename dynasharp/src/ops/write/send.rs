@@ -30,7 +30,7 @@ impl Write {
     pub(crate) async fn read(&self, session: &Session) -> Result<Option<Attributes>> {
         let mut body = self.table.body(192);
         body.extend_from_slice(b"\"ConsistentRead\":true,\"Key\":");
-        self.key.write_json(&mut body)?;
+        body.extend_from_slice(&self.key.0);
         body.push(b',');
         let answer = session.call(&self.table, Operation::GetItem, body, Effect::Read).await?;
         let mut item = None;

@@ -1,0 +1,221 @@
+//! One `BatchWriteItem` request's puts and deletes, encoded straight into its body.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use bytes::Bytes;
+use foldhash::fast::RandomState;
+
+use super::{Resends, opening, read_key, unasked};
+use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, MAX_ITEM_SIZE, write_key};
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::PrimaryKey;
+use crate::ops::Table;
+use crate::ops::request::{Session, read_reply};
+use crate::transport::{Effect, Operation};
+use crate::value::{Attributes, json};
+
+const MAX_REQUESTS: usize = 25;
+/// DynamoDB's 16 MB, less room for one more item, whose JSON is at most seven times its size.
+const FULL_BODY: usize = 16 * 1024 * 1024 - 7 * MAX_ITEM_SIZE - 4096;
+
+pub(super) struct Chunk<'a> {
+    table: &'a Table,
+    /// Any entity's, for the names of the table's key.
+    meta: Option<&'static EntityMeta>,
+    hasher: RandomState,
+    body: Vec<u8>,
+    keys: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    hash: u64,
+    key: Range<usize>,
+    /// Its place in the body, with its comma.
+    request: Range<usize>,
+}
+
+/// What became of a chunk.
+pub(super) struct Done {
+    pub(super) hashes: Vec<u64>,
+    pub(super) failure: Option<Failure>,
+}
+
+pub(super) struct Failure {
+    pub(super) error: Error,
+    pub(super) left: Vec<Attributes>,
+    /// Whether those may have been written.
+    pub(super) in_doubt: bool,
+}
+
+impl<'a> Chunk<'a> {
+    pub(super) fn new(table: &'a Table, hasher: RandomState) -> Self {
+        Self { table, meta: None, hasher, body: Vec::new(), keys: Vec::new(), entries: Vec::new() }
+    }
+
+    /// Leaves an empty chunk, whose keys hash alike.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.table, self.hasher.clone()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.entries.len() == MAX_REQUESTS || self.body.len() > FULL_BODY
+    }
+
+    pub(super) fn hashes(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.entries.iter().map(|entry| entry.hash)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = Attributes> {
+        self.entries.iter().map(|entry| PrimaryKey::attributes_of(&self.keys[entry.key.clone()]))
+    }
+
+    pub(super) fn put<E: DynamoEntity>(&mut self, entity: &E) -> Result<()> {
+        let table = self.table;
+        self.add(entity, |_, body| {
+            body.extend_from_slice(b"{\"PutRequest\":{\"Item\":");
+            table.append_item(entity, true, body).map(drop)
+        })
+    }
+
+    pub(super) fn delete<K: EntityKey>(&mut self, key: &K) -> Result<()> {
+        self.add(key, |key, body| {
+            body.extend_from_slice(b"{\"DeleteRequest\":{\"Key\":");
+            body.extend_from_slice(key);
+            Ok(())
+        })
+    }
+
+    /// An error has the item's key, if that is valid.
+    fn add<K: Keyed>(
+        &mut self,
+        item: &K,
+        write: impl FnOnce(&[u8], &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let meta = self.table.resolve(K::Entity::META)?;
+        if self.meta.replace(meta).is_none() {
+            self.allocate();
+        }
+        let (key_start, start) = (self.keys.len(), self.body.len());
+        let written = write_key(meta, item, &mut self.keys).and_then(|()| {
+            let key = &self.keys[key_start..];
+            write(key, &mut self.body)
+                .map_err(|error| error.with_key(PrimaryKey::attributes_of(key)))
+        });
+        if written.is_err() {
+            self.keys.truncate(key_start);
+            self.body.truncate(start);
+            return written;
+        }
+        self.admit(key_start, start);
+        Ok(())
+    }
+
+    fn allocate(&mut self) {
+        self.body = Self::opening(self.table, 16 * 1024);
+        self.keys.reserve(MAX_REQUESTS * PrimaryKey::USUAL_LEN);
+        self.entries.reserve(MAX_REQUESTS);
+    }
+
+    /// Ends the request that starts there. It replaces an earlier one for its key, which DynamoDB
+    /// would refuse.
+    fn admit(&mut self, key_start: usize, start: usize) {
+        self.body.extend_from_slice(b"}},");
+        let key = &self.keys[key_start..];
+        let hash = self.hasher.hash_one(key);
+        let is_repeat = |entry: &Entry| entry.hash == hash && self.keys[entry.key.clone()] == *key;
+        let repeat = self.entries.iter().position(is_repeat);
+        self.entries.push(Entry {
+            hash,
+            key: key_start..self.keys.len(),
+            request: start..self.body.len(),
+        });
+        if let Some(at) = repeat {
+            let Entry { key, request, .. } = self.entries.remove(at);
+            let back = |place: &Range<usize>, by: usize| place.start - by..place.end - by;
+            for later in &mut self.entries[at..] {
+                (later.key, later.request) =
+                    (back(&later.key, key.len()), back(&later.request, request.len()));
+            }
+            self.keys.drain(key);
+            self.body.drain(request);
+        }
+    }
+
+    fn opening(table: &Table, capacity: usize) -> Vec<u8> {
+        let mut body = opening(table, capacity);
+        body.push(b'[');
+        body
+    }
+
+    fn seal(mut body: Vec<u8>, session: &Session) -> Bytes {
+        json::close(&mut body, b']');
+        body.extend_from_slice(b"},");
+        session.seal(body)
+    }
+
+    pub(super) async fn send(mut self, session: &Session) -> Done {
+        let (hashes, mut in_doubt) = (self.hashes().collect(), false);
+        let failure =
+            self.send_until_empty(session, &mut in_doubt).await.err().map(|error| Failure {
+                in_doubt: in_doubt || error.kind() == ErrorKind::OutcomeUnknown,
+                left: self.keys().collect(),
+                error,
+            });
+        Done { hashes, failure }
+    }
+
+    async fn send_until_empty(&mut self, session: &Session, in_doubt: &mut bool) -> Result<()> {
+        let first = Self::seal(std::mem::take(&mut self.body), session);
+        let (mut body, mut resends) = (first.clone(), Resends::default());
+        loop {
+            let sending = session.call_sealed(
+                self.table,
+                Operation::BatchWriteItem,
+                body,
+                Effect::Repeatable,
+            );
+            let answer = sending.await?;
+            *in_doubt |= answer.followed_doubt;
+            let sent = self.entries.len();
+            self.keep_unprocessed(&answer.body).map_err(Error::into_unknown_outcome)?;
+            if self.is_empty() {
+                return Ok(());
+            }
+            resends.pause(session, self.entries.len() < sent).await?;
+            let mut rest = Self::opening(self.table, 0);
+            for Entry { request, .. } in &self.entries {
+                // Sealing has overwritten the last comma.
+                rest.extend_from_slice(&first[request.start..request.end - 1]);
+                rest.push(b',');
+            }
+            body = Self::seal(rest, session);
+        }
+    }
+
+    fn keep_unprocessed(&mut self, reply: &[u8]) -> Result<()> {
+        let (meta, mut left) = (self.meta.ok_or_else(unasked)?, Vec::new());
+        // Table, request, its kind, and the item or key.
+        read_reply(reply, |member, json| match member {
+            "UnprocessedItems" => json.object(|_, json| {
+                json.array(|json| {
+                    json.object(|_, json| {
+                        json.object(|_, json| read_key(meta, json).map(|key| left.push(key)))
+                    })
+                })
+            }),
+            _ => json.skip(),
+        })?;
+        let is = |entry: &Entry, key: &PrimaryKey| self.keys[entry.key.clone()] == key.0;
+        if !left.iter().all(|key| self.entries.iter().any(|entry| is(entry, key))) {
+            return Err(unasked());
+        }
+        self.entries.retain(|entry| left.iter().any(|key| is(entry, key)));
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! One `BatchGetItem` request's keys, and their items.
+
+use std::ops::Range;
+use std::task::{Poll, ready};
+
+use foldhash::{HashMap, HashMapExt};
+use futures_util::stream::{self, Stream, StreamExt};
+
+use super::{Resends, opening, read_key, unasked};
+use crate::entity::{Envelope, Found, Lookup, Readable};
+use crate::error::{Error, Result};
+use crate::key::PrimaryKey;
+use crate::ops::Table;
+use crate::ops::get::write_read_options;
+use crate::ops::request::{Session, expiry_for, read_reply};
+use crate::transport::{Effect, Operation};
+use crate::value::{Decoder, json};
+
+const MAX_KEYS: usize = 100;
+
+/// Up to 100 keys, in one buffer.
+#[derive(Default)]
+pub(super) struct Keys {
+    json: Vec<u8>,
+    places: Vec<Range<usize>>,
+}
+
+impl Keys {
+    /// Gathers keys into requests.
+    pub(super) fn gather<K: Lookup, S: Stream<Item = K>>(
+        table: &Table,
+        keys: S,
+    ) -> impl Stream<Item = Result<Self>> + use<K, S> {
+        let meta = table.resolve(K::Output::MEMBERS[0].entity);
+        let (mut keys, mut filling) = (Box::pin(keys.fuse()), Self::default());
+        stream::poll_fn(move |context| {
+            while filling.places.len() < MAX_KEYS
+                && let Some(key) = ready!(keys.poll_next_unpin(context))
+            {
+                if filling.places.is_empty() {
+                    let expected = keys.get_ref().size_hint().0.saturating_add(1).min(MAX_KEYS);
+                    filling.places.reserve(expected);
+                    filling.json.reserve(expected * PrimaryKey::USUAL_LEN);
+                }
+                let start = filling.json.len();
+                if let Err(error) =
+                    meta.clone().and_then(|meta| key.write_key(meta, &mut filling.json))
+                {
+                    filling = Self::default();
+                    return Poll::Ready(Some(Err(error)));
+                }
+                filling.places.push(start..filling.json.len());
+            }
+            Poll::Ready((!filling.places.is_empty()).then(|| Ok(std::mem::take(&mut filling))))
+        })
+    }
+
+    fn at(&self, position: usize) -> &[u8] {
+        &self.json[self.places[position].clone()]
+    }
+}
+
+/// One answer for each key.
+pub(super) struct Fetched<T> {
+    pub(super) items: Vec<Option<T>>,
+    /// The items that did not decode, by their keys' positions.
+    pub(super) failures: std::collections::BTreeMap<usize, Error>,
+}
+
+#[derive(Clone)]
+pub(super) struct Options {
+    pub(super) table: Table,
+    pub(super) consistent: bool,
+    pub(super) include_expired: bool,
+}
+
+impl Options {
+    pub(super) async fn fetch<T: Readable>(
+        &self,
+        session: &Session,
+        keys: Keys,
+    ) -> Result<Fetched<T>> {
+        let (meta, count) = (self.table.resolve(T::MEMBERS[0].entity)?, keys.places.len());
+        // Each key's last position, and for each position the one before it with the same key.
+        let mut last: HashMap<&[u8], usize> = HashMap::with_capacity(count);
+        let earlier: Vec<Option<usize>> =
+            (0..count).map(|at| last.insert(keys.at(at), at)).collect();
+        let position = |key: &[u8]| last.get(key).copied().ok_or_else(unasked);
+        let mut pending = Vec::with_capacity(count);
+        pending.extend((0..count).filter(|at| earlier[*at].is_none()));
+
+        let items = (0..count).map(|_| None).collect();
+        let (mut fetched, mut resends) =
+            (Fetched { items, failures: <_>::default() }, Resends::default());
+        loop {
+            let body = self.body::<T>(&keys, &pending)?;
+            let reply =
+                session.call(&self.table, Operation::BatchGetItem, body, Effect::Read).await?.body;
+            let asked = std::mem::take(&mut pending).len();
+            let mut envelope =
+                Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
+            let mut key = Vec::with_capacity(PrimaryKey::USUAL_LEN);
+            read_reply(&reply, |member, json| match member {
+                "Responses" => json.object(|_, json| {
+                    json.array(|json| {
+                        let (start, mut next) = (*json, None);
+                        // A repeated key's item is decoded once for each, since `T` need not be `Clone`.
+                        loop {
+                            let mut input = Decoder::json_item(start);
+                            let found = envelope.read(&mut input, |_, _| Ok(true))?;
+                            *json = input.position();
+                            let Found::Item(item) = found else { return Ok(()) };
+                            let here = match next {
+                                Some(next) => next,
+                                None => {
+                                    key.clear();
+                                    envelope.write_key(meta, &mut key)?;
+                                    position(&key)?
+                                }
+                            };
+                            match item {
+                                Ok(item) => fetched.items[here] = Some(item),
+                                Err(error) => drop(fetched.failures.insert(here, error)),
+                            }
+                            next = earlier[here];
+                            if next.is_none() {
+                                return Ok(());
+                            }
+                        }
+                    })
+                }),
+                "UnprocessedKeys" => json.object(|_, json| {
+                    json.object(|member, json| match member {
+                        "Keys" => json.array(|json| {
+                            position(&read_key(meta, json)?.0).map(|at| pending.push(at))
+                        }),
+                        _ => json.skip(),
+                    })
+                }),
+                _ => json.skip(),
+            })?;
+            drop(envelope);
+            if pending.is_empty() {
+                return Ok(fetched);
+            }
+            resends.pause(session, pending.len() < asked).await?;
+        }
+    }
+
+    fn body<T: Readable>(&self, keys: &Keys, positions: &[usize]) -> Result<Vec<u8>> {
+        let mut body = opening(&self.table, 128 + keys.json.len() + positions.len());
+        body.push(b'{');
+        write_read_options(T::MEMBERS, self.consistent, &mut body)?;
+        body.extend_from_slice(b"\"Keys\":[");
+        for at in positions {
+            body.extend_from_slice(keys.at(*at));
+            body.push(b',');
+        }
+        json::close(&mut body, b']');
+        body.extend_from_slice(b"}},");
+        Ok(body)
+    }
+}

@@ -1,0 +1,60 @@
+//! `batch_get` and `batch_write`, and what they share.
+
+mod chunk;
+mod fetch;
+mod get;
+mod write;
+
+use std::time::Duration;
+
+pub use get::BatchGet;
+pub use write::{BatchWrite, Batchable, Checked, Unchecked, Unwritten};
+
+use super::Table;
+use super::request::Session;
+use crate::entity::EntityMeta;
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::PrimaryKey;
+use crate::transport::backoff;
+use crate::value::dynamic;
+use crate::value::json::{self, Reader};
+
+const DEFAULT_CONCURRENCY: usize = 8;
+
+/// Paces the resending of work that DynamoDB left unprocessed.
+#[derive(Default)]
+struct Resends {
+    /// Replies in a row that processed nothing.
+    stalls: u32,
+}
+
+impl Resends {
+    async fn pause(&mut self, session: &Session, made_progress: bool) -> Result<()> {
+        self.stalls = if made_progress { 0 } else { self.stalls + 1 };
+        if self.stalls >= 10 {
+            let message = "ten replies in a row left all the work unprocessed";
+            return Err(Error::new(ErrorKind::Throttled, message));
+        }
+        let wait = backoff(Duration::from_millis(50), self.stalls, Duration::from_secs(5));
+        session.pause(wait).await;
+        Ok(())
+    }
+}
+
+/// A batch request's body, up to the table's work.
+fn opening(table: &Table, capacity: usize) -> Vec<u8> {
+    let mut body = Vec::with_capacity(table.name().len() + capacity);
+    body.extend_from_slice(b"{\"RequestItems\":{");
+    json::write_string(&mut body, table.name());
+    body.push(b':');
+    body
+}
+
+/// The key of the item or key at `json`.
+fn read_key(meta: &EntityMeta, json: &mut Reader<'_>) -> Result<PrimaryKey> {
+    meta.stored_key(&dynamic::read_item(json)?)
+}
+
+fn unasked() -> Error {
+    Error::new(ErrorKind::Unavailable, "the reply names a key that the request did not")
+}

@@ -1,0 +1,289 @@
+//! `batch_write`.
+
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::pin;
+use std::task::{Context, Poll};
+
+use futures_util::future::{Either, select};
+use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
+
+use super::DEFAULT_CONCURRENCY;
+use super::chunk::{Chunk, Done, Failure};
+use crate::entity::{DynamoEntity, EntityKey, Keyed, Version};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::Table;
+use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::value::Attributes;
+
+/// A batch that refuses versioned entities.
+#[derive(Debug)]
+pub struct Checked;
+
+/// A batch after [`ignore_version`](BatchWrite::ignore_version).
+#[derive(Debug)]
+pub struct Unchecked;
+
+/// Batches that take entities whose version type is `V`.
+#[diagnostic::on_unimplemented(
+    message = "a batch cannot check this entity's version",
+    note = "call `ignore_version()` first to overwrite whatever is stored, or use `put` or a transaction"
+)]
+pub trait Batchable<V> {}
+#[diagnostic::do_not_recommend]
+impl Batchable<()> for Checked {}
+// With one impl the compiler would infer `V` from it, and report a mismatch in place of our text.
+#[diagnostic::do_not_recommend]
+impl Batchable<std::convert::Infallible> for Checked {}
+#[diagnostic::do_not_recommend]
+impl<V: Version> Batchable<V> for Unchecked {}
+
+/// What a failed batch left undone: see [`Error::unwritten`].
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Unwritten {
+    /// The keys of puts and deletes that were not applied.
+    pub not_written: Vec<Attributes>,
+    /// The keys of those that may or may not have been.
+    pub unknown: Vec<Attributes>,
+    /// The number of inputs that had no valid key, and so are in neither list.
+    pub invalid_keys: usize,
+    /// Whether a stream was left unread. What it had not yielded was not written either.
+    pub stream_unread: bool,
+}
+
+impl Error {
+    /// For a failed batch write, what was not written. All else was.
+    pub fn unwritten(&self) -> Option<&Unwritten> {
+        self.attachment()
+    }
+}
+
+impl Table {
+    /// Puts and deletes any number of items, of any entities, with no conditions and no order.
+    /// For a repeated key the last one wins.
+    pub fn batch_write<'a>(&self) -> BatchWrite<'a> {
+        let settings = Settings::default();
+        BatchWrite {
+            table: self.clone(),
+            inputs: Vec::new(),
+            concurrency: DEFAULT_CONCURRENCY,
+            settings,
+            versions: PhantomData,
+        }
+    }
+}
+
+/// Many puts and deletes.
+#[must_use = "a command does nothing until it is sent"]
+pub struct BatchWrite<'a, V = Checked> {
+    table: Table,
+    /// Each input, and whether it is known to end.
+    inputs: Vec<(Box<Input<'a>>, bool)>,
+    concurrency: usize,
+    settings: Settings,
+    versions: PhantomData<V>,
+}
+
+opaque_debug! {
+    ['a, V] BatchWrite<'a, V>;
+    [] Unwritten;
+}
+
+/// Adds its next put or delete to the chunk.
+type Input<'a> =
+    dyn FnMut(&mut Context<'_>, &mut Chunk<'_>) -> Poll<Option<Result<()>>> + Send + 'a;
+
+type VersionOf<K> = <<K as Keyed>::Entity as DynamoEntity>::Version;
+
+impl<'a, V> BatchWrite<'a, V> {
+    settings_methods!();
+
+    /// The most requests in flight, 8 by default.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.concurrency = requests.max(1);
+        self
+    }
+
+    /// Accepts versioned entities from here on. Each is stored with its own version plus one,
+    /// whatever the stored version was.
+    pub fn ignore_version(self) -> BatchWrite<'a, Unchecked> {
+        let Self { table, inputs, concurrency, settings, .. } = self;
+        BatchWrite { table, inputs, concurrency, settings, versions: PhantomData }
+    }
+
+    fn input<T>(
+        mut self,
+        input: impl Stream<Item = T> + Send + 'a,
+        ends: bool,
+        add: impl Fn(&mut Chunk<'_>, &T) -> Result<()> + Send + 'a,
+    ) -> Self {
+        let mut input = Box::pin(input);
+        let next = move |context: &mut Context<'_>, chunk: &mut Chunk<'_>| {
+            input.poll_next_unpin(context).map(|next| Some(add(chunk, &next?)))
+        };
+        self.inputs.push((Box::new(next), ends));
+        self
+    }
+
+    /// Puts entities, or references to them.
+    pub fn put_all<T: Keyed + std::borrow::Borrow<T::Entity>>(
+        self,
+        entities: impl IntoIterator<Item = T, IntoIter: Send + 'a>,
+    ) -> Self
+    where
+        V: Batchable<VersionOf<T>>,
+    {
+        self.input(stream::iter(entities), true, |chunk, entity: &T| chunk.put(entity.borrow()))
+    }
+
+    /// Puts the entities of a stream, holding only those of the requests in flight.
+    pub fn put_stream<T: Keyed + std::borrow::Borrow<T::Entity>>(
+        self,
+        entities: impl Stream<Item = T> + Send + 'a,
+    ) -> Self
+    where
+        V: Batchable<VersionOf<T>>,
+    {
+        self.input(entities, false, |chunk, entity: &T| chunk.put(entity.borrow()))
+    }
+
+    /// Deletes items by their keys.
+    pub fn delete_all<K: EntityKey>(
+        self,
+        keys: impl IntoIterator<Item = K, IntoIter: Send + 'a>,
+    ) -> Self {
+        self.input(stream::iter(keys), true, |chunk, key| chunk.delete(key))
+    }
+
+    /// Deletes the items whose keys a stream yields.
+    pub fn delete_stream<K: EntityKey>(self, keys: impl Stream<Item = K> + Send + 'a) -> Self {
+        self.input(keys, false, |chunk, key| chunk.delete(key))
+    }
+
+    /// Sends the command. `Ok` means that everything was written.
+    ///
+    /// # Errors
+    ///
+    /// The first failure, with [`Error::unwritten`] to say what is left.
+    pub async fn send(self) -> Result<()> {
+        let (table, session) = (&self.table, &self.settings.start());
+        let mut run = Run {
+            flying: FuturesUnordered::new(),
+            concurrency: self.concurrency,
+            busy: <_>::default(),
+            failure: None,
+            unwritten: Unwritten::default(),
+        };
+        let mut chunk = Chunk::new(table, <_>::default());
+        for (mut input, ends) in self.inputs {
+            loop {
+                if run.failure.is_some() && !ends {
+                    run.unwritten.stream_unread = true;
+                    break;
+                }
+                let filling = poll_fn(|context| fill(&mut chunk, &mut input, context));
+                let Some(stop) = run.meanwhile(session.in_time(filling)).await else { continue };
+                match stop {
+                    None => {
+                        let message = "the time limit passed while waiting for input";
+                        run.failure.get_or_insert_with(|| Error::new(ErrorKind::Timeout, message));
+                    }
+                    Some(Stop::Ended) => break,
+                    Some(Stop::Full) => run.start(chunk.take(), |chunk| chunk.send(session)).await,
+                    Some(Stop::Invalid(error)) => {
+                        run.unwritten.not_written.extend(error.key().cloned());
+                        run.unwritten.invalid_keys += usize::from(error.key().is_none());
+                        run.failure.get_or_insert(error);
+                    }
+                }
+            }
+        }
+        if !chunk.is_empty() {
+            run.start(chunk, |chunk| chunk.send(session)).await;
+        }
+        run.wait_while(|_| true).await;
+
+        let Some(error) = run.failure else { return Ok(()) };
+        let error = match (run.unwritten.unknown.is_empty(), error.kind()) {
+            (true, _) | (_, ErrorKind::OutcomeUnknown) => error,
+            _ => error.into_unknown_outcome(),
+        };
+        Err(error.in_operation("BatchWriteItem", table.name()).with_attachment(run.unwritten))
+    }
+}
+
+enum Stop {
+    Full,
+    Ended,
+    Invalid(Error),
+}
+
+fn fill(chunk: &mut Chunk<'_>, input: &mut Input<'_>, context: &mut Context<'_>) -> Poll<Stop> {
+    while !chunk.is_full() {
+        match std::task::ready!(input(context, chunk)) {
+            Some(Ok(())) => {}
+            Some(Err(error)) => return Poll::Ready(Stop::Invalid(error)),
+            None => return Poll::Ready(Stop::Ended),
+        }
+    }
+    Poll::Ready(Stop::Full)
+}
+
+struct Run<F> {
+    flying: FuturesUnordered<F>,
+    concurrency: usize,
+    /// The hashes of the keys that are in flight.
+    busy: foldhash::HashSet<u64>,
+    failure: Option<Error>,
+    unwritten: Unwritten,
+}
+
+impl<F: Future<Output = Done>> Run<F> {
+    async fn start<'a>(&mut self, chunk: Chunk<'a>, send: impl FnOnce(Chunk<'a>) -> F) {
+        // Requests in flight land in any order, so an earlier write of a key goes first.
+        self.wait_while(|run| {
+            run.flying.len() >= run.concurrency
+                || chunk.hashes().any(|hash| run.busy.contains(&hash))
+        })
+        .await;
+        if self.failure.is_some() {
+            return self.unwritten.not_written.extend(chunk.keys());
+        }
+        self.busy.extend(chunk.hashes());
+        self.flying.push(send(chunk));
+    }
+
+    /// Keeps the requests going during `waiting`. `None` if one of them ends first.
+    async fn meanwhile<T>(&mut self, waiting: impl Future<Output = T>) -> Option<T> {
+        if self.flying.is_empty() {
+            return Some(waiting.await);
+        }
+        match select(pin!(waiting), self.flying.next()).await {
+            Either::Left((output, _)) => Some(output),
+            Either::Right((done, _)) => {
+                self.record(done);
+                None
+            }
+        }
+    }
+
+    fn record(&mut self, done: Option<Done>) {
+        let Some(Done { hashes, failure }) = done else { return };
+        for hash in hashes {
+            self.busy.remove(&hash);
+        }
+        if let Some(Failure { error, left, in_doubt }) = failure {
+            let Unwritten { unknown, not_written, .. } = &mut self.unwritten;
+            if in_doubt { unknown } else { not_written }.extend(left);
+            self.failure.get_or_insert(error);
+        }
+    }
+
+    async fn wait_while(&mut self, must_wait: impl Fn(&Self) -> bool) {
+        while !self.flying.is_empty() && must_wait(self) {
+            let done = self.flying.next().await;
+            self.record(done);
+        }
+    }
+}
