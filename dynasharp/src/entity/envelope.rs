@@ -24,6 +24,7 @@ pub struct Envelope<'a> {
     /// Text attributes noted in passing: the table's keys, the discriminator and one more.
     names: [&'static str; 4],
     texts: [Option<&'a str>; 4],
+    watched: usize,
     ttl: Option<(&'static str, Expiry)>,
     expired: bool,
     /// Whether an item may lack its discriminator, as in a keys-only index or stream.
@@ -46,6 +47,7 @@ impl<'a> Envelope<'a> {
                 "",
             ],
             texts: [None; 4],
+            watched: 3,
             ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
             expired: false,
             trusts_key_shape: false,
@@ -53,9 +55,15 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    /// Notes one more attribute in passing, so that [`text`](Self::text) is quick for it.
+    /// Notes one more attribute in passing, for [`watched`](Self::watched).
     pub(crate) fn watch(&mut self, name: &'static str) {
         self.names[3] = name;
+        self.watched = self.slot_of(name).unwrap_or(3);
+    }
+
+    #[inline]
+    pub(crate) fn watched(&self) -> Result<Option<Cow<'a, str>>> {
+        self.text_in(Some(self.watched), self.names[3])
     }
 
     pub(crate) fn trust_key_shape(&mut self) {
@@ -64,10 +72,13 @@ impl<'a> Envelope<'a> {
 
     #[inline(always)]
     fn slot_of(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(
-            #[inline(always)]
-            |noted| *noted == name,
-        )
+        // Written out, since a constant name then needs no call to compare it.
+        match self.names {
+            [noted, ..] if noted == name => Some(0),
+            [_, noted, ..] if noted == name => Some(1),
+            [.., noted, _] if noted == name => Some(2),
+            [.., noted] => (noted == name).then_some(3),
+        }
     }
 
     /// Consumes an attribute that is none of the fields.
@@ -96,7 +107,12 @@ impl<'a> Envelope<'a> {
     /// An attribute of the current item, if it is there and is text.
     #[inline(always)]
     pub(crate) fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>> {
-        match self.slot_of(name).and_then(|slot| self.texts[slot]) {
+        self.text_in(self.slot_of(name), name)
+    }
+
+    #[inline(always)]
+    fn text_in(&self, slot: Option<usize>, name: &str) -> Result<Option<Cow<'a, str>>> {
+        match slot.and_then(|slot| self.texts[slot]) {
             Some(text) => Ok(Some(Cow::Borrowed(text))),
             None => self.find_text(name),
         }
@@ -111,8 +127,8 @@ impl<'a> Envelope<'a> {
     #[inline]
     pub(crate) fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
         Encoder::to_json_item(out, |map| {
-            for key in meta.table_keys() {
-                if let Some(text) = self.text(key.name)? {
+            for (slot, key) in meta.table_keys().enumerate() {
+                if let Some(text) = self.text_in(Some(slot), key.name)? {
                     map.attribute(key.name, |out| Scalar::Text(text).encode(out))?;
                 } else {
                     let value = self.find(key.name)?.map(|mut value| Builtin::decode(&mut value));
@@ -157,14 +173,14 @@ impl<'a> Envelope<'a> {
     /// Fails unless the item's table key is what the decoded fields render.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn verify(&self, meta: &EntityMeta, fields: &dyn Fields) -> Result<()> {
-        self.verify_key(meta.partition, fields)?;
-        if let Some(sort) = meta.sort { self.verify_key(sort, fields) } else { Ok(()) }
+        self.verify_key(0, meta.partition, fields)?;
+        if let Some(sort) = meta.sort { self.verify_key(1, sort, fields) } else { Ok(()) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn verify_key(&self, key: &KeyAttribute, fields: &dyn Fields) -> Result<()> {
+    fn verify_key(&self, slot: usize, key: &KeyAttribute, fields: &dyn Fields) -> Result<()> {
         let Some(template) = key.template() else { return Ok(()) };
-        let stored = self.text(key.name)?;
+        let stored = self.text_in(Some(slot), key.name)?;
         let mut expected = Expected(stored.as_deref());
         match (template.render_fields(fields, &mut expected), expected.0) {
             (Ok(()), Some("")) => Ok(()),

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{EntityMeta, Source};
 use crate::error::{Error, Result};
 use crate::key::{Fields, KeyForm, PrimaryKey};
-use crate::value::{Attributes, Builtin, Codec, Value};
+use crate::value::{Attributes, Decoder, Literal, Value};
 
 pub(super) fn lacks_key(field: &str) -> Error {
     Error::decode("the item lacks the key that holds this field").in_field(field)
@@ -64,7 +64,28 @@ impl<'a> Loaded<'a> {
         source: usize,
         value: Option<&Value>,
     ) -> Result<()> {
-        meta.sources[source].codec.load(value).map(|value| self.insert(source, value))
+        self.decode(meta, source, value.map(Decoder::value))
+    }
+
+    pub(crate) fn load_literal(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        value: Option<&Literal>,
+    ) -> Result<()> {
+        match value {
+            Some(value) => value.decode(|input| self.decode(meta, source, Some(input))),
+            None => self.decode(meta, source, None),
+        }
+    }
+
+    fn decode(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        input: Option<Decoder<'_>>,
+    ) -> Result<()> {
+        meta.sources[source].codec.load(input).map(|value| self.insert(source, value))
     }
 
     /// Loads a source that the table key holds exactly.
@@ -85,10 +106,7 @@ impl<'a> Loaded<'a> {
                 let mut text = key.find(name)?.ok_or_else(|| lacks_key(field.name))?;
                 codec.load_scalar(template.parse(&text.string()?, segment)?)
             }
-            None => {
-                let mut plain = key.find(field.name)?.ok_or_else(|| lacks_key(field.name))?;
-                codec.load(Some(&Builtin::decode(&mut plain)?))
-            }
+            None => codec.load(key.find(field.name)?),
         };
         value.map(|value| self.insert(source, value))
     }

@@ -144,7 +144,7 @@ impl DerivedKey {
     /// Its value where all its sources are known.
     pub(crate) fn value(&self, fields: &dyn Fields) -> Result<Option<Value>> {
         match self.derive(fields, u64::MAX)? {
-            Derived::Rendered(key) => key.value(fields).map(Some),
+            Derived::Rendered(key) => key.value(fields).map(|value| Some(value.into_value())),
             _ => Ok(None),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Arg, Comparator, RawPath, Step, Test};
 use crate::error::{Error, Result};
-use crate::value::{AttributeType, Math, Number, Value, dynamic};
+use crate::value::{AttributeType, Literal, Math, Number, Value, dynamic};
 
 #[derive(Clone)]
 pub struct Action {
@@ -12,10 +12,10 @@ pub struct Action {
 
 #[derive(Clone)]
 pub enum Change {
-    Set(Value),
-    SetIfAbsent(Value),
+    Set(Literal),
+    SetIfAbsent(Literal),
     /// As `SetIfAbsent`, where a stored NULL already reads as the value.
-    Fill(Value),
+    Fill(Literal),
     Copy(RawPath),
     Remove,
     Splice {
@@ -23,13 +23,13 @@ pub enum Change {
         in_front: bool,
     },
     /// Adds the members of a set; NULL has none.
-    Insert(Value),
-    Delete(Value),
+    Insert(Literal),
+    Delete(Literal),
     Sum {
         left: Term,
         subtracts: bool,
         right: Term,
-        math: Math,
+        math: &'static Math,
         fits: fn(Number) -> bool,
     },
 }
@@ -63,12 +63,16 @@ pub(crate) enum Clause {
 }
 
 impl Clause {
-    pub(crate) fn keyword(&self) -> &'static str {
+    pub(crate) const KEYWORDS: [&str; 4] = ["SET ", "REMOVE ", "ADD ", "DELETE "];
+
+    /// Its position in [`KEYWORDS`](Self::KEYWORDS).
+    #[inline]
+    pub(crate) fn section(&self) -> usize {
         match self {
-            Self::Remove => "REMOVE ",
-            Self::Add(_) => "ADD ",
-            Self::Delete(_) => "DELETE ",
-            _ => "SET ",
+            Self::Remove => 1,
+            Self::Add(_) => 2,
+            Self::Delete(_) => 3,
+            _ => 0,
         }
     }
 }
@@ -82,9 +86,7 @@ pub(super) fn default_number(path: &RawPath) -> Number {
 fn under_own_names(path: &RawPath) -> Test {
     let alias_absent = |(depth, step): (usize, &Step)| {
         let parent = if step.aliases().is_empty() { None } else { path.ancestor(depth) };
-        let at = move |alias: &&'static str| {
-            RawPath::below(parent.as_ref(), Step::Name((*alias).into()))
-        };
+        let at = move |alias: &&'static str| RawPath::below(parent.as_ref(), Step::name(alias));
         step.aliases().iter().map(at).map(Test::not_exists)
     };
     Test::all(path.steps().enumerate().flat_map(alias_absent))
@@ -94,7 +96,7 @@ fn under_own_names(path: &RawPath) -> Test {
 /// update, or append where the index is past the end.
 fn reachable(path: &RawPath) -> Test {
     let own_names = under_own_names(path);
-    match (path.ancestor(path.rest.len()), path.last()) {
+    match (path.ancestor(path.rest().len()), path.last()) {
         (None, _) => own_names,
         (Some(_), Step::Index(..)) => own_names.and(Test::exists(path.clone())),
         (Some(parent), _) => own_names.and(Test::is(parent, AttributeType::M)),
@@ -110,7 +112,9 @@ impl Action {
     pub(crate) fn new(path: RawPath, change: Change) -> Self {
         let omits_null = matches!(path.last(), Step::Field(field) if field.form.omissible);
         match change {
-            Change::Set(Value::Null(_)) if omits_null => Self { path, change: Change::Remove },
+            Change::Set(value) if omits_null && value.is_null() => {
+                Self { path, change: Change::Remove }
+            }
             change => Self { path, change },
         }
     }
@@ -164,15 +168,15 @@ impl Action {
     pub(crate) fn on_server(&self) -> Option<(Clause, Test)> {
         let path = &self.path;
         let is_null = |path: &RawPath| Test::is(path.clone(), AttributeType::Null);
-        let typed = |set: &Value| {
-            AttributeType::of(set).map(|tag| absent_or(path, Test::is(path.clone(), tag)))
+        let typed = |set: &Literal| {
+            set.attribute_type().map(|tag| absent_or(path, Test::is(path.clone(), tag)))
         };
         let (clause, guard) = match &self.change {
-            Change::Set(value) => (Clause::Set(Arg::Value(value.clone())), Test::TRUE),
+            Change::Set(value) => (Clause::Set(Arg::literal(value.clone())), Test::TRUE),
             Change::SetIfAbsent(value) => {
-                (Clause::SetIfAbsent(Arg::Value(value.clone())), is_null(path).negated())
+                (Clause::SetIfAbsent(Arg::literal(value.clone())), is_null(path).negated())
             }
-            Change::Fill(value) => (Clause::SetIfAbsent(Arg::Value(value.clone())), Test::TRUE),
+            Change::Fill(value) => (Clause::SetIfAbsent(Arg::literal(value.clone())), Test::TRUE),
             Change::Remove => (Clause::Remove, Test::TRUE),
             Change::Copy(source) => {
                 let present = Test::exists(source.clone()).and(is_null(source).negated());
@@ -181,34 +185,39 @@ impl Action {
             Change::Splice { elements, in_front } => {
                 let default =
                     path.last().missing().filter(Value::is_l).unwrap_or(Value::L(Vec::new()));
-                let elements = Arg::Value(Value::L(elements.clone()));
-                let clause =
-                    Clause::Splice { default: Arg::Value(default), elements, in_front: *in_front };
+                let elements = Arg::literal(Value::L(elements.clone()));
+                let clause = Clause::Splice {
+                    default: Arg::literal(default),
+                    elements,
+                    in_front: *in_front,
+                };
                 (clause, absent_or(path, Test::is(path.clone(), AttributeType::L)))
             }
-            Change::Insert(members) => (Clause::Add(Arg::Value(members.clone())), typed(members)?),
+            Change::Insert(members) => {
+                (Clause::Add(Arg::literal(members.clone())), typed(members)?)
+            }
             // Deleting the last member would take the element out of its list or map.
             Change::Delete(_) if path.last().is_element() && !path.last().is_untyped() => {
                 return None;
             }
             Change::Delete(members) => {
-                (Clause::Delete(Arg::Value(members.clone())), typed(members)?)
+                (Clause::Delete(Arg::literal(members.clone())), typed(members)?)
             }
             Change::Sum { left, subtracts, right, math, .. } => match (left, *subtracts, right) {
                 (Term::Field(source), false, Term::Number(amount))
                 | (Term::Number(amount), false, Term::Field(source)) => {
-                    self.offset(source, *amount, false, *math)?
+                    self.offset(source, *amount, false, math)?
                 }
                 (Term::Field(source), true, Term::Number(amount)) => {
-                    self.offset(source, -*amount, false, *math)?
+                    self.offset(source, -*amount, false, math)?
                 }
                 (Term::Number(amount), true, Term::Field(source)) => {
-                    self.offset(source, *amount, true, *math)?
+                    self.offset(source, *amount, true, math)?
                 }
                 _ => return None,
             },
         };
-        Some((clause, reachable(path).and(guard)))
+        Some((clause, if path.is_simple() { guard } else { reachable(path).and(guard) }))
     }
 
     fn offset(
@@ -216,10 +225,10 @@ impl Action {
         source: &RawPath,
         amount: Number,
         subtracts_source: bool,
-        math: Math,
+        math: &Math,
     ) -> Option<(Clause, Test)> {
         let default = default_number(source);
-        let guard = match math {
+        let guard = match *math {
             Math::Checked => return None,
             Math::Free => absent_or(source, Test::is(source.clone(), AttributeType::N)),
             Math::Bounded { min, max } => {
@@ -229,25 +238,24 @@ impl Action {
                     true => (by.saturating_sub(max), by.saturating_sub(min)),
                     false => (min.saturating_sub(by), max.saturating_sub(by)),
                 };
-                let (low, high) =
-                    (Number::try_from(low.max(min)).ok()?, Number::try_from(high.min(max)).ok()?);
+                let (low, high) = (low.max(min), high.min(max));
+                let bound = |end: i128| Number::try_from(end).ok().map(Arg::number);
                 let stored = Arg::Path(source.clone());
                 let in_range = match (subtracts_source, amount.is_negative()) {
-                    (true, _) => {
-                        Test::Between(stored, Arg::Number(low), Arg::Number(high)).folded()
-                    }
-                    (false, true) => Test::Compare(stored, Comparator::Ge, Arg::Number(low)),
-                    (false, false) => Test::Compare(stored, Comparator::Le, Arg::Number(high)),
+                    (true, _) => Test::Between(stored, bound(low)?, bound(high)?).folded(),
+                    (false, true) => Test::Compare(stored, Comparator::Ge, bound(low)?),
+                    (false, false) => Test::Compare(stored, Comparator::Le, bound(high)?),
                 };
-                let default_fits = (low..=high).contains(&default);
+                let default_fits =
+                    default.scaled(0).is_some_and(|default| (low..=high).contains(&default));
                 if default_fits { absent_or(source, in_range) } else { in_range }
             }
         };
         let is_own = source.is(&self.path);
         if is_own && !subtracts_source && default == Number::ZERO {
-            return Some((Clause::Add(Arg::Number(amount)), guard));
+            return Some((Clause::Add(Arg::number(amount)), guard));
         }
-        let (default, amount) = (Arg::Number(default), Arg::Number(amount));
+        let (default, amount) = (Arg::number(default), Arg::number(amount));
         let clause = Clause::Offset { source: source.clone(), default, amount, subtracts_source };
         Some((clause, if is_own { guard } else { reachable(source).and(guard) }))
     }

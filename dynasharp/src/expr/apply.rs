@@ -28,7 +28,7 @@ pub(crate) fn apply(
                 step.is_untyped() && value.is_null() && matches!(action.change, Change::Delete(_))
             }
         };
-        store(after, &path.root, &path.rest, value.filter(|value| !omits(value)))
+        store(after, &path.root, path.rest(), value.filter(|value| !omits(value)))
             .map_err(|error| path.blame(error))?;
     }
     Ok(())
@@ -64,15 +64,15 @@ fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
         Some(other) => Err(mismatch("a list or set", &other)),
     };
     Ok(Some(match &action.change {
-        Change::Set(value) => value.clone(),
+        Change::Set(value) => value.value().into_owned(),
         Change::Remove => return Ok(None),
         Change::SetIfAbsent(value) | Change::Fill(value) => {
             let present = |arg| {
                 super::Test::Exists(Clone::clone(&arg), true)
                     .and(super::Test::Is(arg, AttributeType::Null).negated())
             };
-            let is_present = super::Test::reading(path.clone(), false, &present).holds(before);
-            current().filter(|_| is_present).unwrap_or_else(|| value.clone())
+            let is_present = super::Test::reading(path.clone(), false, present).holds(before);
+            current().filter(|_| is_present).unwrap_or_else(|| value.value().into_owned())
         }
         Change::Copy(source) => source.read(before).ok_or_else(no_parent)?,
         Change::Splice { elements, in_front } => {
@@ -80,10 +80,11 @@ fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
             Value::L(if *in_front { [elements, held] } else { [held, elements] }.concat())
         }
         Change::Insert(added) => {
-            dynamic::set_of(&[members()?, dynamic::members(added).into_owned()].concat())?
+            dynamic::set_of(&[members()?, dynamic::members(&added.value()).into_owned()].concat())?
         }
         Change::Delete(taken) => {
-            let taken: HashSet<_> = dynamic::members(taken).iter().map(dynamic::identity).collect();
+            let taken: HashSet<_> =
+                dynamic::members(&taken.value()).iter().map(dynamic::identity).collect();
             let mut kept = members()?;
             kept.retain(|member| !taken.contains(&dynamic::identity(member)));
             if kept.is_empty() && path.last().is_element() && path.read(before).is_none() {

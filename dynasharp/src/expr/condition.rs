@@ -51,7 +51,7 @@ impl<E> Condition<E> {
     pub fn to_expression(&self) -> Result<Expression> {
         let (mut text, mut members) = (Vec::new(), vec![b'{']);
         let mut renderer = Renderer::new();
-        renderer.conjunction(std::iter::once(&self.test), &mut text)?;
+        renderer.conjunction(&[&self.test], &mut text)?;
         renderer.finish(&mut members)?;
         json::close(&mut members, b'}');
         let mut expression = Expression {

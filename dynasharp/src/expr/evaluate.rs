@@ -23,8 +23,7 @@ impl Arg {
         match self {
             Self::Path(path) => path.stored(item).map(Cow::Borrowed),
             Self::Size(path) => Some(Cow::Owned(Value::N(size(path.stored(item)?)?.to_string()))),
-            Self::Value(value) => Some(Cow::Borrowed(value)),
-            Self::Number(number) => Some(Cow::Owned(Value::N(number.to_string()))),
+            Self::Literal(literal) => Some(literal.value()),
             Self::Absent => None,
         }
     }
@@ -54,19 +53,19 @@ impl Test {
             Self::In(arg, values) => {
                 on(arg, &|value| values.iter().any(|other| equal(value, other)))
             }
-            Self::BeginsWith(arg, prefix) => on(arg, &|value| match (value, prefix) {
+            Self::BeginsWith(arg, prefix) => on(arg, &|value| match (value, &*prefix.value()) {
                 (Value::S(text), Value::S(prefix)) => text.starts_with(prefix),
                 (Value::B(bytes), Value::B(prefix)) => bytes.as_ref().starts_with(prefix.as_ref()),
                 _ => false,
             }),
-            Self::Contains(arg, part) => on(arg, &|value| match (value, part) {
+            Self::Contains(arg, part) => on(arg, &|value| match (value, &*part.value()) {
                 (Value::S(text), Value::S(part)) => text.contains(part),
                 (Value::B(bytes), Value::B(part)) => {
                     let part = part.as_ref();
                     part.is_empty()
                         || bytes.as_ref().windows(part.len()).any(|window| window == part)
                 }
-                _ => members(value).iter().any(|member| equal(member, part)),
+                (_, part) => members(value).iter().any(|member| equal(member, part)),
             }),
             Self::Exists(arg, exists) => arg.value(item).is_some() == *exists,
             Self::Is(arg, tag) => on(arg, &|value| AttributeType::of(value) == Some(*tag)),

@@ -8,7 +8,9 @@ use super::role::{Element, Field, Free};
 use super::{Operand, RawPath, Step};
 use crate::entity::{EntityMeta, Envelope, Item};
 use crate::error::{Error, Result};
-use crate::value::{Codec, Decoder, DynamoValue, Encoder, FieldMeta, Native, Value, missing_value};
+use crate::value::{
+    Class, Codec, Decoder, DynamoValue, Encoder, FieldMeta, Literal, Native, Value, missing_value,
+};
 
 type Types<E, T, C, R, P> = PhantomData<fn() -> (E, T, C, R, P)>;
 
@@ -48,15 +50,13 @@ fn empty_of<T, C: Codec<T>>() -> Option<fn() -> Option<Value>> {
 impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     /// A field of a nested struct: `Customer::SHIP_TO.at(Address::CITY)`.
     pub fn at<U, D, Q>(
-        mut self,
+        self,
         field: Path<<C::Kind as Composite>::Struct, U, D, Free, Q>,
     ) -> Path<E, U, D, R, Q>
     where
         C::Kind: Composite,
     {
-        self.raw.rest.push(field.raw.root);
-        self.raw.rest.extend(field.raw.rest);
-        Path::new(self.raw)
+        Path::new(field.raw.steps().cloned().fold(self.raw, RawPath::then))
     }
 
     /// An element of a list: `Order::LINES.index(2)`.
@@ -76,10 +76,9 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         let key = key.into_value();
         let empty = empty_of::<<C::Kind as Mapping>::Value, <C::Kind as Mapping>::Codec>();
         let text = <C::Kind as Mapping>::KeyCodec::to_scalar(&key).and_then(|key| key.into_text());
-        Path::new(
-            self.raw
-                .then(text.map_or_else(Step::Invalid, |text| Step::Key(text.into_owned(), empty))),
-        )
+        Path::new(self.raw.then(
+            text.map_or_else(Step::Invalid, |text| Step::Key((text.into_owned(), empty).into())),
+        ))
     }
 }
 
@@ -88,13 +87,19 @@ type EntryOf<E, K, R> = Path<E, <K as Mapping>::Value, <K as Mapping>::Codec, R,
 
 impl RawPath {
     /// What to compare with: the stored form, or for an `ordered` comparison the exact bound.
-    pub(crate) fn operand<T, C: Codec<T>>(&self, value: &T, ordered: bool) -> Result<Value> {
-        match C::FORM.class {
-            crate::value::Class::Epoch { .. } if ordered => C::to_bound(value)
-                .and_then(|bound| bound.to_value())
-                .map_err(|error| self.blame(error)),
-            _ => self.encode::<T, C>(value, 0),
-        }
+    pub(crate) fn operand<T, C: Codec<T>>(&self, value: &T, ordered: bool) -> Result<Literal> {
+        let literal = match C::FORM.class {
+            Class::Epoch { .. } if ordered => {
+                C::to_bound(value).and_then(|bound| Literal::of_scalar(&bound))
+            }
+            _ => Literal::of::<T, C>(value, self.depth()),
+        };
+        literal.map_err(|error| self.blame(error))
+    }
+
+    /// The stored form of a value at this path.
+    pub(crate) fn literal<T, C: Codec<T>>(&self, value: &T) -> Result<Literal> {
+        self.operand::<T, C>(value, false)
     }
 
     /// The stored form of a value that sits `below` levels under this path.
@@ -109,7 +114,7 @@ impl<E> Path<E, Value> {
     ///
     /// An update refuses a name that the entity does model, since its keys could go stale.
     pub fn untyped(name: impl Into<String>) -> Self {
-        Self::new(RawPath::named(name.into()))
+        Self::new(RawPath::untyped(&name.into()))
     }
 }
 

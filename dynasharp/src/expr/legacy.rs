@@ -193,7 +193,7 @@ fn parse_entry(raw: &RawValue) -> Result<Entry> {
 
 fn translate<E>(entries: BTreeMap<String, Entry>, operator: Option<&str>) -> Result<Condition<E>> {
     let tests = entries.into_iter().map(|(name, entry)| {
-        let path = RawPath::named(name.clone());
+        let path = RawPath::untyped(&name);
         path.check()?;
         entry.test(path).map_err(|error| error.with_kind(ErrorKind::InvalidRequest).in_field(&name))
     });
@@ -257,7 +257,8 @@ fn comparison(path: RawPath, operator: &str, values: Vec<Value>) -> Result<Test>
         }
     }
     let arg = Arg::Path(path.clone());
-    let literal = |at: usize| Arg::Value(values[at].clone());
+    let literal = |at: usize| Arg::literal(values[at].clone());
+    let first = || values[0].clone().into();
     let compare = |comparator| Test::Compare(arg.clone(), comparator, literal(0));
     Ok(match operator {
         "NULL" => Test::not_exists(path),
@@ -268,9 +269,9 @@ fn comparison(path: RawPath, operator: &str, values: Vec<Value>) -> Result<Test>
         "LT" => compare(Comparator::Lt),
         "GE" => compare(Comparator::Ge),
         "GT" => compare(Comparator::Gt),
-        "CONTAINS" => Test::Contains(arg, values[0].clone()),
-        "NOT_CONTAINS" => Test::exists(path).and(Test::Contains(arg, values[0].clone()).negated()),
-        "BEGINS_WITH" => Test::BeginsWith(arg, values[0].clone()).folded(),
+        "CONTAINS" => Test::Contains(arg, first()),
+        "NOT_CONTAINS" => Test::exists(path).and(Test::Contains(arg, first()).negated()),
+        "BEGINS_WITH" => Test::BeginsWith(arg, first()).folded(),
         "BETWEEN"
             if dynamic::compare(&values[0], &values[1]).is_some_and(|order| order.is_gt()) =>
         {

@@ -10,7 +10,7 @@ use super::kind::{self, Arithmetic, Members};
 use super::role::{Countable, Stored, Writable};
 use super::{Arg, Change, Path, RawPath, Term};
 use crate::error::Result;
-use crate::value::{Codec, Number, Scalar, Value, dynamic};
+use crate::value::{Codec, Literal, Number, Scalar, Value, dynamic};
 
 /// A value for a field of type `T`: a `T`, a reference to one, the content of an `Option`, `&str`
 /// for text, or an array for a list or set.
@@ -61,14 +61,14 @@ macro_rules! operands {
         #[diagnostic::do_not_recommend]
         impl<E, C: Codec<$field>, $($generics)*> Comparable<E, $field, C> for $operand {
             fn into_arg(self, beside: &RawPath, ordered: bool) -> Result<Arg> {
-                beside.operand::<$field, C>(&self.into_value(), ordered).map(Arg::Value)
+                beside.operand::<$field, C>(&self.into_value(), ordered).map(Arg::Literal)
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl<E, C: Codec<$field>, R, $($generics)*> Assignable<E, $field, C, R> for $operand {
             fn into_change(self, target: &RawPath) -> Result<Change> {
-                target.encode::<$field, C>(&self.into_value(), 0).map(Change::Set)
+                target.literal::<$field, C>(&self.into_value()).map(Change::Set)
             }
         }
     };
@@ -123,9 +123,7 @@ impl<E, T> std::fmt::Debug for Sum<E, T> {
 fn term(arg: Result<Arg>) -> Result<Term> {
     match arg? {
         Arg::Path(path) => path.check().map(|()| Term::Field(path)),
-        Arg::Value(value) if value.is_n() => {
-            Ok(Term::Number(dynamic::number(&value).unwrap_or_default()))
-        }
+        Arg::Literal(Literal::Number(number)) => Ok(Term::Number(number)),
         _ => Err(crate::Error::value("arithmetic needs a number")),
     }
 }
@@ -144,7 +142,7 @@ fn fits<T, C: Codec<T>>(number: Number) -> bool {
 }
 
 fn sum<T, C: Codec<T>>(left: Term, subtracts: bool, right: Term) -> Change {
-    Change::Sum { left, subtracts, right, math: C::FORM.math, fits: fits::<T, C> }
+    Change::Sum { left, subtracts, right, math: &const { C::FORM.math }, fits: fits::<T, C> }
 }
 
 macro_rules! sums {
@@ -186,7 +184,7 @@ macro_rules! operators {
             type Output = Sum<E, $number>;
 
             fn $method(self, right: Path<E, $number, C, R, P>) -> Self::Output {
-                let left = right.raw.encode::<$number, C>(&self, 0).map(Arg::Value);
+                let left = right.raw.literal::<$number, C>(&self).map(Arg::Literal);
                 Sum::new(left, $subtracts, Ok(Arg::Path(right.raw)))
             }
         }
@@ -211,11 +209,11 @@ impl RawPath {
     pub(crate) fn members<K: Members>(
         &self,
         members: impl IntoIterator<Item: Operand<K::Element>>,
-    ) -> Result<Value> {
+    ) -> Result<Literal> {
         let encode = |member: K::Element| self.encode::<_, K::Codec>(&member, 0);
         let members: Vec<Value> =
             members.into_iter().map(Operand::into_value).map(encode).collect::<Result<_>>()?;
-        dynamic::set_of(&members).map_err(|error| self.blame(error))
+        dynamic::set_of(&members).map(Literal::from).map_err(|error| self.blame(error))
     }
 }
 
@@ -256,7 +254,7 @@ impl<C: Codec<Value>, R, A: Operand<Value>> Addend<Value, C, R, A> for kind::Dyn
     fn change(target: &RawPath, addend: A) -> Result<Change> {
         match addend.into_value() {
             set @ (Value::Ss(_) | Value::Ns(_) | Value::Bs(_)) => {
-                dynamic::set_of(&dynamic::members(&set)).map(Change::Insert)
+                dynamic::set_of(&dynamic::members(&set)).map(|set| Change::Insert(set.into()))
             }
             number => target.offset_by::<Value, C>(&number, false),
         }

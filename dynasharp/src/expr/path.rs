@@ -1,6 +1,8 @@
 //! Document paths without their types.
 
-use std::borrow::Cow;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
 
 use crate::error::{Error, Result};
 use crate::value::{Attributes, FieldMeta, MAX_DEPTH, Value};
@@ -12,25 +14,32 @@ type Empty = Option<fn() -> Option<Value>>;
 pub(crate) enum Step {
     Field(&'static FieldMeta),
     /// One exact attribute, with no aliases or default.
-    Name(Cow<'static, str>),
-    Key(String, Empty),
+    Name(SmolStr),
+    Key(Arc<(String, Empty)>),
     Index(usize, Empty),
     /// A map key that could not be encoded.
     Invalid(Error),
 }
 
 impl Step {
+    #[inline]
+    pub(crate) const fn name(name: &'static str) -> Self {
+        Self::Name(SmolStr::new_static(name))
+    }
+
     /// The attribute name or map key, or else the list index.
+    #[inline]
     pub(crate) fn place(&self) -> Result<&str, usize> {
         match self {
             Self::Field(field) => Ok(field.name),
             Self::Name(name) => Ok(name),
-            Self::Key(key, _) => Ok(key),
+            Self::Key(key) => Ok(&key.0),
             Self::Index(index, _) => Err(*index),
             Self::Invalid(_) => Ok(""),
         }
     }
 
+    #[inline]
     pub(crate) fn aliases(&self) -> &'static [&'static str] {
         if let Self::Field(field) = self { field.aliases } else { &[] }
     }
@@ -39,13 +48,17 @@ impl Step {
     pub(crate) fn missing(&self) -> Option<Value> {
         match self {
             Self::Field(field) => (field.missing)(),
-            Self::Key(_, empty) | Self::Index(_, empty) => (*empty)?(),
+            Self::Key(key) => key.1?(),
+            Self::Index(_, empty) => (*empty)?(),
             Self::Name(_) | Self::Invalid(_) => None,
         }
     }
 
     pub(crate) fn is_untyped(&self) -> bool {
-        matches!(self, Self::Name(_) | Self::Key(_, None) | Self::Index(_, None))
+        match self {
+            Self::Key(key) => key.1.is_none(),
+            _ => matches!(self, Self::Name(_) | Self::Index(_, None)),
+        }
     }
 
     /// Whether `None` here is NULL, and not an omitted attribute.
@@ -87,20 +100,34 @@ pub(crate) fn descend(value: Value, steps: &[Step]) -> Option<Value> {
 #[derive(Clone)]
 pub struct RawPath {
     pub(crate) root: Step,
-    pub(crate) rest: Vec<Step>,
+    /// Shared and thin, since paths are often copied and seldom have more than a root.
+    below: Option<Arc<Vec<Step>>>,
 }
 
 impl RawPath {
+    #[inline]
     pub(crate) const fn new(root: Step) -> Self {
-        Self { root, rest: Vec::new() }
+        Self { root, below: None }
     }
 
-    pub(crate) fn named(name: impl Into<Cow<'static, str>>) -> Self {
+    #[inline]
+    pub(crate) fn named(name: &'static str) -> Self {
+        Self::new(Step::name(name))
+    }
+
+    /// A top-level attribute whose name is not a constant.
+    pub(crate) fn untyped(name: &str) -> Self {
         Self::new(Step::Name(name.into()))
     }
 
+    /// The steps after the root.
+    #[inline]
+    pub(crate) fn rest(&self) -> &[Step] {
+        self.below.as_ref().map_or(&[], |steps| steps)
+    }
+
     pub(crate) fn then(mut self, step: Step) -> Self {
-        self.rest.push(step);
+        Arc::make_mut(self.below.get_or_insert_default()).push(step);
         self
     }
 
@@ -113,31 +140,33 @@ impl RawPath {
     }
 
     pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        std::iter::once(&self.root).chain(&self.rest)
+        std::iter::once(&self.root).chain(self.rest())
     }
 
     pub(crate) fn depth(&self) -> usize {
-        1 + self.rest.len()
+        1 + self.rest().len()
     }
 
     /// The name of the top-level attribute.
+    #[inline]
     pub(crate) fn attribute(&self) -> &str {
         self.root.place().unwrap_or_default()
     }
 
     pub(crate) fn last(&self) -> &Step {
-        self.rest.last().unwrap_or(&self.root)
+        self.rest().last().unwrap_or(&self.root)
     }
 
     /// The first `depth` steps, unless that is none.
     pub(crate) fn ancestor(&self, depth: usize) -> Option<Self> {
-        let rest = self.rest[..depth.checked_sub(1)?].to_vec();
-        Some(Self { root: self.root.clone(), rest })
+        let steps = self.rest()[..depth.checked_sub(1)?].iter().cloned();
+        Some(steps.fold(Self::new(self.root.clone()), Self::then))
     }
 
     /// Whether one path is the other, or lies inside it.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.steps().zip(other.steps()).all(|(a, b)| a.place() == b.place())
+        self.root.place() == other.root.place()
+            && self.rest().iter().zip(other.rest()).all(|(a, b)| a.place() == b.place())
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -146,15 +175,27 @@ impl RawPath {
 
     /// The value at exactly this path, as DynamoDB sees it.
     pub(crate) fn stored<'a>(&self, item: &'a Attributes) -> Option<&'a Value> {
-        self.rest.iter().try_fold(item.get(self.attribute())?, |parent, step| step.within(parent))
+        self.rest().iter().try_fold(item.get(self.attribute())?, |parent, step| step.within(parent))
     }
 
     /// The value as a read would give it.
     pub(crate) fn read(&self, item: &Attributes) -> Option<Value> {
-        descend(self.root.read_in(item)?, &self.rest)
+        descend(self.root.read_in(item)?, self.rest())
     }
 
+    /// Whether it is a top-level field with no alias, as most paths are. Such a path is valid, and
+    /// means just what it says.
+    #[inline]
+    pub(crate) fn is_simple(&self) -> bool {
+        self.below.is_none() && matches!(self.root, Step::Field(field) if field.aliases.is_empty())
+    }
+
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
+        if self.is_simple() { Ok(()) } else { self.check_steps() }
+    }
+
+    fn check_steps(&self) -> Result<()> {
         for step in self.steps() {
             if let Step::Invalid(error) = step {
                 return Err(self.blame(error.clone()));

@@ -10,8 +10,8 @@ use crate::value::{AttributeType, Codec, Number, Value};
 
 fn compare(path: RawPath, comparator: Comparator, other: Result<Arg>) -> Result<Test> {
     let other = other?;
-    Ok(Test::reading(path, true, &|left| match &other {
-        Arg::Path(right) => Test::reading(right.clone(), true, &|right| {
+    Ok(Test::reading(path, true, |left| match &other {
+        Arg::Path(right) => Test::reading(right.clone(), true, |right| {
             Test::Compare(left.clone(), comparator, right).folded()
         }),
         literal => Test::Compare(left, comparator, literal.clone()).folded(),
@@ -48,15 +48,10 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         ge: Ge, Ordered;
     }
 
-    fn literal(&self, value: impl Operand<T>) -> Result<Value> {
-        self.raw.encode::<T, C>(&value.into_value(), 0)
-    }
-
     fn test<L>(self, literals: Result<L>, test: impl Fn(Arg, &L) -> Test) -> Condition<E> {
         Condition::new(
-            literals.map(|literals| {
-                Test::reading(self.raw, true, &|arg| test(arg, &literals).folded())
-            }),
+            literals
+                .map(|literals| Test::reading(self.raw, true, |arg| test(arg, &literals).folded())),
         )
     }
 
@@ -66,7 +61,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Ordered,
     {
-        let end = |value: T| self.raw.operand::<T, C>(&value, true).map(Arg::Value);
+        let end = |value: T| self.raw.operand::<T, C>(&value, true).map(Arg::Literal);
         let ends = end(low.into_value()).and_then(|low| Ok((low, end(high.into_value())?)));
         self.test(ends, |arg, (low, high)| Test::Between(arg, low.clone(), high.clone()))
     }
@@ -76,8 +71,10 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     where
         R: Stored,
     {
-        let values: Result<Vec<Value>> =
-            values.into_iter().map(|value| self.literal(value)).collect();
+        let values: Result<Vec<Value>> = values
+            .into_iter()
+            .map(|value| self.raw.encode::<T, C>(&value.into_value(), 0))
+            .collect();
         // One order whatever the source, so that equal filters accept each other's cursors.
         let values = values.map(|mut values| {
             values.sort_by_cached_key(crate::value::dynamic::identity);
@@ -92,7 +89,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Prefixed,
     {
-        let prefix = self.literal(prefix);
+        let prefix = self.raw.literal::<T, C>(&prefix.into_value());
         self.test(prefix, |arg, prefix| Test::BeginsWith(arg, prefix.clone()))
     }
 
@@ -102,7 +99,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Container,
     {
-        let part = self.raw.encode::<_, <C::Kind as Container>::Codec>(&part.into_value(), 0);
+        let part = self.raw.literal::<_, <C::Kind as Container>::Codec>(&part.into_value());
         self.test(part, |arg, part| Test::Contains(arg, part.clone()))
     }
 
@@ -120,7 +117,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     where
         R: Stored,
     {
-        Condition::new(Test::reading(self.raw, false, &|arg| Test::Exists(arg, true).folded()))
+        Condition::new(Test::reading(self.raw, false, |arg| Test::Exists(arg, true).folded()))
     }
 
     /// The attribute is not stored. Defaults play no part.
@@ -136,9 +133,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     where
         R: Stored,
     {
-        Condition::new(Test::reading(self.raw, false, &|arg| {
-            Test::Is(arg, attribute_type).folded()
-        }))
+        Condition::new(Test::reading(self.raw, false, |arg| Test::Is(arg, attribute_type).folded()))
     }
 
     /// Reads as `None`: the attribute is missing or NULL.
@@ -152,7 +147,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
                 .folded()
                 .or(Test::Is(arg, AttributeType::Null).folded())
         };
-        Condition::new(Test::reading(self.raw, true, &is_none))
+        Condition::new(Test::reading(self.raw, true, is_none))
     }
 
     /// Reads as `Some`.
@@ -192,7 +187,7 @@ macro_rules! size_comparisons {
 }
 
 fn count(size: usize) -> Arg {
-    Arg::Number(Number::from(size as u64))
+    Arg::number(Number::from(size as u64))
 }
 
 impl<E> Size<E> {
@@ -219,18 +214,17 @@ impl<E> Size<E> {
     fn test(self, test: &dyn Fn(Arg) -> Test) -> Condition<E> {
         let is_set = self.is_set;
         let of = |arg| match arg {
-            Arg::Path(path) => Arg::Size(path),
-            Arg::Value(value) => evaluate::size(&value).map_or(Arg::Absent, count),
+            Arg::Path(path) => Arg::Size(Box::new(path)),
+            Arg::Literal(literal) => evaluate::size(&literal.value()).map_or(Arg::Absent, count),
             other => other,
         };
         // An empty set's stored form is NULL, whose size DynamoDB does not know to be 0.
         let path = self.path.clone();
-        let stored = Test::reading(self.path, true, &|arg| test(of(arg)).folded());
+        let stored = Test::reading(self.path, true, |arg| test(of(arg)).folded());
         if !is_set {
             return Condition::new(stored);
         }
-        let is_empty =
-            Test::reading(path, true, &|arg| Test::Is(arg, AttributeType::Null).folded());
+        let is_empty = Test::reading(path, true, |arg| Test::Is(arg, AttributeType::Null).folded());
         Condition::new(is_empty.branch(test(count(0)).folded(), stored))
     }
 }

@@ -1,9 +1,11 @@
 //! The one renderer. Every name and value goes through a placeholder.
 
+use smallvec::SmallVec;
+
 use super::{Arg, Clause, Comparator, RawPath, Test};
 use crate::error::{Error, Result};
 use crate::value::json::{self, Reader};
-use crate::value::{Builtin, Codec, Encoder, Scalar, Value, dynamic};
+use crate::value::{Builtin, Codec, Encoder, Literal, Scalar, Value, dynamic};
 
 /// This also keeps an update under DynamoDB's 300 operators, each of which takes over 13 bytes.
 pub(crate) const MAX_EXPRESSION: usize = 4096;
@@ -12,10 +14,16 @@ const MAX_SUBSTITUTIONS: usize = 2 * 1024 * 1024;
 
 /// Writes the expressions of one request, and then their placeholders.
 pub(crate) struct Renderer<'a> {
-    names: Vec<&'a str>,
-    /// The members of `ExpressionAttributeValues`, each followed by a comma.
-    values: Vec<u8>,
-    value_count: usize,
+    names: SmallVec<[&'a str; 12]>,
+    values: SmallVec<[Substitute<'a>; 12]>,
+}
+
+/// What a `:` placeholder stands for.
+#[derive(Clone, Copy)]
+enum Substitute<'a> {
+    Literal(&'a Literal),
+    Value(&'a Value),
+    Type(crate::value::AttributeType),
 }
 
 /// How tightly an operator binds.
@@ -26,41 +34,43 @@ enum Binding {
     Not,
 }
 
-fn placeholder(sigil: u8, number: usize, out: &mut Vec<u8>) {
-    match number {
-        0..10 => out.extend_from_slice(&[sigil, b'0' + number as u8]),
-        _ => {
-            out.push(sigil);
-            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-        }
+/// Writes `before`, which ends with the sigil, and the number.
+#[inline(always)]
+fn placeholder(before: &str, number: usize, out: &mut Vec<u8>) {
+    #[inline(never)]
+    fn long(number: usize, out: &mut Vec<u8>) {
+        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
     }
+    out.extend_from_slice(before.as_bytes());
+    if number < 10 { out.push(b'0' + number as u8) } else { long(number, out) }
 }
 
 impl<'a> Renderer<'a> {
+    #[inline]
     pub(crate) fn new() -> Self {
-        Self { names: Vec::new(), values: Vec::new(), value_count: 0 }
+        Self { names: SmallVec::new(), values: SmallVec::new() }
     }
 
     fn name(&mut self, name: &'a str, out: &mut Vec<u8>) -> Result<()> {
         let number = self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
-            self.names.reserve(12);
             self.names.push(name);
             self.names.len() - 1
         });
-        placeholder(b'#', number, out);
+        placeholder("#", number, out);
         if number > MAX_EXPRESSION { Err(too_long("an expression")) } else { Ok(()) }
     }
 
+    #[inline]
     fn path(&mut self, path: &'a RawPath, out: &mut Vec<u8>) -> Result<()> {
         self.name(path.attribute(), out)?;
-        for step in &path.rest {
+        for step in path.rest() {
             match step.place() {
                 Ok(name) => {
                     out.push(b'.');
                     self.name(name, out)?;
                 }
                 Err(index) => {
-                    placeholder(b'[', index, out);
+                    placeholder("[", index, out);
                     out.push(b']');
                 }
             }
@@ -68,38 +78,23 @@ impl<'a> Renderer<'a> {
         Ok(())
     }
 
-    fn literal(
-        &mut self,
-        out: &mut Vec<u8>,
-        write: impl FnOnce(&mut Encoder) -> Result<()>,
-    ) -> Result<()> {
-        placeholder(b':', self.value_count, out);
-        if self.values.is_empty() {
-            self.values.reserve(512);
-        }
-        self.values.push(b'"');
-        placeholder(b':', self.value_count, &mut self.values);
-        self.values.extend_from_slice(b"\":");
-        Encoder::to_json(&mut self.values, 1, write)?;
-        self.value_count += 1;
+    #[inline]
+    fn value(&mut self, value: Substitute<'a>, out: &mut Vec<u8>) -> Result<()> {
+        placeholder(":", self.values.len(), out);
+        self.values.push(value);
         Ok(())
-    }
-
-    fn value(&mut self, value: &Value, out: &mut Vec<u8>) -> Result<()> {
-        self.literal(out, |out| Builtin::encode(value, out))
     }
 
     fn arg(&mut self, arg: &'a Arg, out: &mut Vec<u8>) -> Result<()> {
         match arg {
             Arg::Path(path) => self.path(path, out),
             Arg::Size(path) => self.call("size(", out, |this, out| this.path(path, out)),
-            Arg::Value(value) => self.value(value, out),
-            Arg::Number(number) => self.literal(out, |out| Scalar::Decimal(*number).encode(out)),
+            Arg::Literal(literal) => self.value(Substitute::Literal(literal), out),
             Arg::Absent => Err(Error::request("an operand has no value")),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(
         &mut self,
         opening: &str,
@@ -112,13 +107,14 @@ impl<'a> Renderer<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn infix(&mut self, a: &'a Arg, operator: &str, b: &'a Arg, out: &mut Vec<u8>) -> Result<()> {
         self.arg(a, out)?;
         out.extend_from_slice(operator.as_bytes());
         self.arg(b, out)
     }
 
+    #[inline(always)]
     fn separated<T>(
         &mut self,
         items: impl IntoIterator<Item = T>,
@@ -155,17 +151,18 @@ impl<'a> Renderer<'a> {
             }
             Test::In(arg, values) => {
                 self.arg(arg, out)?;
+                let values = values.iter().map(Substitute::Value);
                 self.call(" IN (", out, |this, out| this.separated(values, ", ", out, Self::value))
             }
-            Test::BeginsWith(arg, value) => {
-                self.function("begins_with(", arg, out, |o| Builtin::encode(value, o))
+            Test::BeginsWith(arg, prefix) => {
+                self.function("begins_with(", arg, Substitute::Literal(prefix), out)
             }
-            Test::Contains(arg, value) => {
-                self.function("contains(", arg, out, |o| Builtin::encode(value, o))
+            Test::Contains(arg, part) => {
+                self.function("contains(", arg, Substitute::Literal(part), out)
             }
-            Test::Is(arg, tag) => self.function("attribute_type(", arg, out, |o| {
-                Scalar::Text(tag.as_str().into()).encode(o)
-            }),
+            Test::Is(arg, tag) => {
+                self.function("attribute_type(", arg, Substitute::Type(*tag), out)
+            }
             Test::Exists(arg, true) => {
                 self.call("attribute_exists(", out, |this, out| this.arg(arg, out))
             }
@@ -207,33 +204,35 @@ impl<'a> Renderer<'a> {
         &mut self,
         opening: &str,
         arg: &'a Arg,
+        second: Substitute<'a>,
         out: &mut Vec<u8>,
-        second: impl FnOnce(&mut Encoder) -> Result<()>,
     ) -> Result<()> {
         self.call(opening, out, |this, out| {
             this.arg(arg, out)?;
             out.extend_from_slice(b", ");
-            this.literal(out, second)
+            this.value(second, out)
         })
     }
 
     /// The tests joined by AND, as bare expression text.
-    pub(crate) fn conjunction(
-        &mut self,
-        tests: impl Iterator<Item = &'a Test> + Clone,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        let tests = || tests.clone().filter(|test| test.constant() != Some(true));
-        if tests().map(|test| test.operators() + 1).sum::<usize>() > MAX_OPERATORS + 1 {
+    pub(crate) fn conjunction(&mut self, tests: &[&'a Test], out: &mut Vec<u8>) -> Result<()> {
+        let tests = || tests.iter().copied().filter(|test| test.constant() != Some(true));
+        let context = if tests().nth(1).is_some() { Binding::And } else { Binding::Or };
+        let start = out.len();
+        self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))?;
+        // No operator takes less than three bytes.
+        if out.len() - start > 3 * MAX_OPERATORS
+            && tests().map(|test| test.operators() + 1).sum::<usize>() > MAX_OPERATORS + 1
+        {
             return Err(Error::request(
                 "the condition is over DynamoDB's limit of 300 operators and functions",
             ));
         }
-        let context = if tests().count() > 1 { Binding::And } else { Binding::Or };
-        self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))
+        Ok(())
     }
 
     /// Writes `"member":"text",`, or nothing if the text is empty.
+    #[inline(always)]
     fn member(
         &mut self,
         member: &str,
@@ -241,8 +240,9 @@ impl<'a> Renderer<'a> {
         text: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         let before = out.len();
-        json::write_string(out, member);
-        out.extend_from_slice(b":\"");
+        for part in ["\"", member, "\":\""] {
+            out.extend_from_slice(part.as_bytes());
+        }
         let start = out.len();
         text(self, out)?;
         match out.len() - start {
@@ -253,10 +253,11 @@ impl<'a> Renderer<'a> {
         Ok(())
     }
 
+    #[inline]
     pub(crate) fn condition(
         &mut self,
         member: &str,
-        tests: impl Iterator<Item = &'a Test> + Clone,
+        tests: &[&'a Test],
         out: &mut Vec<u8>,
     ) -> Result<()> {
         self.member(member, out, |this, out| this.conjunction(tests, out))
@@ -277,14 +278,11 @@ impl<'a> Renderer<'a> {
             return Ok(());
         }
         self.member("UpdateExpression", out, |this, out| {
-            let of =
-                |keyword| clauses.iter().filter(move |(_, clause)| clause.keyword() == keyword);
-            let used = ["SET ", "REMOVE ", "ADD ", "DELETE "]
-                .into_iter()
-                .filter(|keyword| of(*keyword).next().is_some());
-            this.separated(used, " ", out, |this, keyword, out| {
-                out.extend_from_slice(keyword.as_bytes());
-                this.separated(of(keyword), ", ", out, |this, (path, clause), out| {
+            let used = clauses.iter().fold(0, |mask, (_, clause)| mask | 1 << clause.section());
+            this.separated(crate::entity::bits(used), " ", out, |this, section, out| {
+                out.extend_from_slice(Clause::KEYWORDS[section].as_bytes());
+                let own = clauses.iter().filter(|(_, clause)| clause.section() == section);
+                this.separated(own, ", ", out, |this, (path, clause), out| {
                     this.clause(path, clause, out)
                 })
             })
@@ -343,15 +341,12 @@ impl<'a> Renderer<'a> {
     }
 
     /// Writes the placeholders' definitions as members, each followed by a comma.
-    pub(crate) fn finish(self, out: &mut Vec<u8>) -> Result<()> {
+    pub(crate) fn finish(&self, out: &mut Vec<u8>) -> Result<()> {
         if !self.names.is_empty() {
             out.extend_from_slice(b"\"ExpressionAttributeNames\":{");
             for (number, name) in self.names.iter().enumerate() {
-                out.push(b'"');
-                placeholder(b'#', number, out);
-                out.extend_from_slice(b"\":");
-                json::write_string(out, name);
-                out.push(b',');
+                placeholder("\"#", number, out);
+                json::write_string_between(out, "\":\"", name, "\",");
             }
             json::close(out, b'}');
             out.push(b',');
@@ -360,21 +355,32 @@ impl<'a> Renderer<'a> {
             out.extend_from_slice(b"\"ExpressionAttributeValues\":");
             let start = out.len();
             out.push(b'{');
-            out.extend_from_slice(&self.values);
-            json::close(out, b'}');
-            let names: usize = self.names.iter().map(|name| name.len()).sum();
-            if names + self.values.len() > MAX_SUBSTITUTIONS
-                && names
-                    + dynamic::item_size(&dynamic::read_item(&mut Reader::from_bytes(
-                        &out[start..],
-                    )?)?)
-                    > MAX_SUBSTITUTIONS
-            {
-                return Err(Error::request(
-                    "the expressions' names and values are over DynamoDB's limit of 2 MB",
-                ));
+            for (number, value) in self.values.iter().enumerate() {
+                placeholder("\":", number, out);
+                out.extend_from_slice(b"\":");
+                Encoder::to_json(out, 1, |out| match value {
+                    Substitute::Literal(literal) => literal.encode(out),
+                    Substitute::Value(value) => Builtin::encode(*value, out),
+                    Substitute::Type(tag) => Scalar::Text(tag.as_str().into()).encode(out),
+                })?;
             }
+            json::close(out, b'}');
+            self.check_size(&out[start..])?;
             out.push(b',');
+        }
+        Ok(())
+    }
+
+    /// JSON is longer than the size that DynamoDB counts, so most requests need no count.
+    fn check_size(&self, values: &[u8]) -> Result<()> {
+        let names: usize = self.names.iter().map(|name| name.len()).sum();
+        let counted = || dynamic::read_item(&mut Reader::from_bytes(values)?);
+        if names + values.len() > MAX_SUBSTITUTIONS
+            && names + dynamic::item_size(&counted()?) > MAX_SUBSTITUTIONS
+        {
+            return Err(Error::request(
+                "the expressions' names and values are over DynamoDB's limit of 2 MB",
+            ));
         }
         Ok(())
     }

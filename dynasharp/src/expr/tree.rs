@@ -3,28 +3,42 @@
 use super::path::descend;
 use super::{RawPath, Step};
 use crate::error::{Error, Result};
-use crate::value::{AttributeType, Attributes, Number, Value, dynamic};
+use crate::value::{AttributeType, Attributes, Literal, Number, Value};
 
 const MAX_IN_OPERANDS: usize = 100;
 
 #[derive(Clone)]
 pub enum Arg {
     Path(RawPath),
-    Size(RawPath),
-    Value(Value),
-    Number(Number),
+    Size(Box<RawPath>),
+    Literal(Literal),
     /// What a missing attribute is.
     Absent,
 }
 
 impl Arg {
+    #[inline]
+    pub(crate) fn literal(value: impl Into<Literal>) -> Self {
+        Self::Literal(value.into())
+    }
+
+    #[inline]
+    pub(crate) fn number(number: Number) -> Self {
+        Self::Literal(Literal::Number(number))
+    }
+
+    #[inline]
     pub(crate) fn path(&self) -> Option<&RawPath> {
-        if let Self::Path(path) | Self::Size(path) = self { Some(path) } else { None }
+        match self {
+            Self::Path(path) => Some(path),
+            Self::Size(path) => Some(path),
+            _ => None,
+        }
     }
 
     /// A literal that DynamoDB refuses to order, where we answer false.
     fn has_no_order(&self) -> bool {
-        matches!(self, Self::Value(value) if !matches!(value, Value::S(_) | Value::N(_) | Value::B(_)))
+        matches!(self, Self::Literal(Literal::Other(value)) if !value.is_b())
     }
 }
 
@@ -44,8 +58,8 @@ pub(crate) enum Test {
     Compare(Arg, Comparator, Arg),
     Between(Arg, Arg, Arg),
     In(Arg, Vec<Value>),
-    BeginsWith(Arg, Value),
-    Contains(Arg, Value),
+    BeginsWith(Arg, Literal),
+    Contains(Arg, Literal),
     Exists(Arg, bool),
     Is(Arg, AttributeType),
     All(Vec<Test>),
@@ -78,10 +92,10 @@ impl Test {
 
     /// The attribute is still `value`, or still absent.
     pub(crate) fn unchanged(name: &str, value: Option<&Value>) -> Self {
-        let path = RawPath::named(name.to_owned());
+        let path = RawPath::untyped(name);
         match value {
             Some(value) => {
-                Self::Compare(Arg::Path(path), Comparator::Eq, Arg::Value(value.clone()))
+                Self::Compare(Arg::Path(path), Comparator::Eq, Arg::literal(value.clone()))
             }
             None => Self::not_exists(path),
         }
@@ -103,8 +117,10 @@ impl Test {
     /// Folds a single test that needs no item, or that DynamoDB would refuse instead of answering.
     pub(crate) fn folded(self) -> Self {
         use Comparator::*;
-        let args = || self.args().into_iter().flatten();
-        if args().any(|arg| matches!(arg, Arg::Absent)) || args().all(|arg| arg.path().is_none()) {
+        let [a, b] = self.args();
+        let is_absent = |arg: Option<&Arg>| matches!(arg, Some(Arg::Absent));
+        if is_absent(a) || is_absent(b) || a.and_then(Arg::path).or(b.and_then(Arg::path)).is_none()
+        {
             return Self::Always(self.holds(&Attributes::new()));
         }
         match self {
@@ -128,10 +144,8 @@ impl Test {
                         .map(|chunk| Self::In(arg.clone(), chunk.to_vec())),
                 )
             }
-            Self::BeginsWith(arg, prefix) => match AttributeType::of(&prefix) {
-                Some(tag @ (AttributeType::S | AttributeType::B))
-                    if dynamic::size(&prefix) == 0 =>
-                {
+            Self::BeginsWith(arg, prefix) => match prefix.attribute_type() {
+                Some(tag @ (AttributeType::S | AttributeType::B)) if prefix.size() == 0 => {
                     Self::Is(arg, tag)
                 }
                 Some(AttributeType::S | AttributeType::B) => Self::BeginsWith(arg, prefix),
@@ -142,44 +156,52 @@ impl Test {
     }
 
     /// `and` if `neutral` is true, else `or`. An invalid operand is never folded away.
+    #[inline(always)]
     fn join(self, other: Self, neutral: bool) -> Self {
-        let mut tests = match (self, other) {
-            (invalid @ Self::Invalid(_), _) | (_, invalid @ Self::Invalid(_)) => return invalid,
-            (Self::Always(constant), test) | (test, Self::Always(constant)) => {
-                return if constant == neutral { test } else { Self::Always(constant) };
+        match (&self, &other) {
+            (Self::Invalid(_), _) => self,
+            (_, Self::Invalid(_)) => other,
+            (Self::Always(constant), _) => {
+                if *constant == neutral {
+                    other
+                } else {
+                    self
+                }
             }
-            (Self::All(mut tests), other) if neutral => {
-                tests.push(other);
-                tests
+            (_, Self::Always(constant)) => {
+                if *constant == neutral {
+                    self
+                } else {
+                    other
+                }
             }
-            (Self::Any(mut tests), other) if !neutral => {
-                tests.push(other);
-                tests
-            }
-            (first, other) => {
+            _ => self.beside(other, neutral),
+        }
+    }
+
+    /// Joins two tests that are not constant, into one flat list.
+    fn beside(self, other: Self, neutral: bool) -> Self {
+        let mut tests = match (self, neutral) {
+            (Self::All(tests), true) | (Self::Any(tests), false) => tests,
+            (first, _) => {
                 let mut tests = Vec::with_capacity(4);
-                tests.extend([first, other]);
+                tests.push(first);
                 tests
             }
         };
-        match tests.pop() {
-            Some(Self::All(more)) if neutral => tests.extend(more),
-            Some(Self::Any(more)) if !neutral => tests.extend(more),
-            last => tests.extend(last),
+        match (other, neutral) {
+            (Self::All(more), true) | (Self::Any(more), false) => tests.extend(more),
+            (last, _) => tests.push(last),
         }
         if neutral { Self::All(tests) } else { Self::Any(tests) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn and(self, other: Self) -> Self {
-        // Most guards are empty, and a test is large to move.
-        match (&self, &other) {
-            (_, Self::Always(true)) => self,
-            (Self::Always(true), _) => other,
-            _ => self.join(other, true),
-        }
+        self.join(other, true)
     }
 
+    #[inline]
     pub(crate) fn or(self, other: Self) -> Self {
         self.join(other, false)
     }
@@ -202,6 +224,7 @@ impl Test {
         }
     }
 
+    #[inline]
     pub(crate) fn constant(&self) -> Option<bool> {
         if let Self::Always(constant) = self { Some(*constant) } else { None }
     }
@@ -243,7 +266,11 @@ impl Test {
 
     /// The tests that are joined by `and` at the top.
     pub(crate) fn into_conjuncts(self) -> Vec<Self> {
-        if let Self::All(tests) = self { tests } else { vec![self] }
+        match self {
+            Self::All(tests) => tests,
+            Self::Always(true) => Vec::new(),
+            test => vec![test],
+        }
     }
 
     /// Visits the name of each top-level attribute that the test looks at.
@@ -264,7 +291,7 @@ impl Test {
 
     /// `test` on the value that a read of `path` would give: under an alias if need be and, with
     /// `defaults`, as the field's default where it is missing.
-    pub(crate) fn reading(path: RawPath, defaults: bool, test: &dyn Fn(Arg) -> Self) -> Self {
+    pub(crate) fn reading(path: RawPath, defaults: bool, test: impl Fn(Arg) -> Self) -> Self {
         if let Err(error) = path.check() {
             return Self::Invalid(error);
         }
@@ -275,7 +302,7 @@ impl Test {
             return test(Arg::Path(path));
         }
         let steps: Vec<Step> = path.steps().cloned().collect();
-        Self::reading_below(None, &steps, defaults, test)
+        Self::reading_below(None, &steps, defaults, &test)
     }
 
     fn reading_below(
@@ -288,9 +315,9 @@ impl Test {
             return test(parent.map_or(Arg::Absent, Arg::Path));
         };
         let fallback = step.missing().filter(|_| defaults).and_then(|default| {
-            let wanted = test(descend(default, rest).map_or(Arg::Absent, Arg::Value));
+            let wanted = test(descend(default, rest).map_or(Arg::Absent, Arg::literal));
             // What DynamoDB answers by itself for a missing and for a NULL attribute.
-            let null = if rest.is_empty() { Arg::Value(Value::Null(true)) } else { Arg::Absent };
+            let null = if rest.is_empty() { Arg::literal(Value::Null(true)) } else { Arg::Absent };
             let agrees =
                 |arg| wanted.constant().is_some() && test(arg).constant() == wanted.constant();
             (!agrees(Arg::Absent) || !agrees(null)).then_some(wanted)
@@ -308,7 +335,7 @@ impl Test {
             empty.branch(fallback.clone(), stored)
         };
         let mut names: Vec<Step> = std::iter::once(step.clone())
-            .chain(step.aliases().iter().map(|alias| Step::Name((*alias).into())))
+            .chain(step.aliases().iter().map(|alias| Step::name(alias)))
             .collect();
         let last = names.pop().map_or(Self::TRUE, |name| under(name, true));
         names.into_iter().rfold(last, |otherwise, name| {

@@ -1,9 +1,11 @@
 //! Key attributes and their values.
 
+use smol_str::{SmolStr, SmolStrBuilder};
+
 use super::{Fields, Input, Template};
 use crate::error::{Error, Result};
 use crate::value::{
-    AttributeType, Builtin, Class, Codec, MapWriter, Message, Number, Scalar, Value,
+    AttributeType, Builtin, Class, Codec, Literal, MapWriter, Message, Number, Scalar, Value,
 };
 
 /// One attribute of a table's or an index's key.
@@ -129,8 +131,16 @@ impl KeyAttribute {
         }
     }
 
-    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<Value> {
-        self.value_from(&mut |input| input.read(fields)).map(KeyValue::into_value)
+    /// Fails unless a stored value of this type and size can be the attribute's.
+    pub(crate) fn check_stored(&self, tag: Option<AttributeType>, size: usize) -> Result<()> {
+        match tag {
+            Some(AttributeType::S | AttributeType::N | AttributeType::B) => self.check_len(size),
+            _ => Err(not_a_key().in_field(self.name)),
+        }
+    }
+
+    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<KeyValue> {
+        self.value_from(&mut |input| input.read(fields))
     }
 
     pub(crate) fn value_from<'a>(
@@ -139,9 +149,9 @@ impl KeyAttribute {
     ) -> Result<KeyValue> {
         self.checked(match self.form {
             KeyForm::Template(template) => {
-                let mut text = String::with_capacity(64);
+                let mut text = SmolStrBuilder::new();
                 template.render(value_of, &mut text)?;
-                KeyValue::S(text)
+                KeyValue::S(text.finish())
             }
             KeyForm::Plain(input) => {
                 KeyValue::new(value_of(input)?).map_err(|error| error.in_field(self.name))?
@@ -175,7 +185,7 @@ fn not_a_key() -> Error {
 /// The value of one key attribute, ordered as DynamoDB orders it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum KeyValue {
-    S(String),
+    S(SmolStr),
     N(Number),
     B(Vec<u8>),
 }
@@ -186,7 +196,7 @@ impl KeyValue {
             Scalar::Integer { .. } | Scalar::Decimal(_) => scalar.to_number().map(Self::N),
             Scalar::Bytes(bytes) => Ok(Self::B(bytes.into_owned())),
             Scalar::Bool(_) => Err(not_a_key()),
-            _ => Ok(Self::S(scalar.into_text()?.into_owned())),
+            _ => Ok(Self::S(SmolStr::new(scalar.into_text()?))),
         }
     }
 
@@ -208,9 +218,20 @@ impl KeyValue {
 
     pub(crate) fn into_value(self) -> Value {
         match self {
-            Self::S(text) => Value::S(text),
+            Self::S(text) => Value::S(text.into()),
             Self::N(number) => Value::N(number.to_string()),
             Self::B(bytes) => Value::B(bytes.into()),
+        }
+    }
+}
+
+impl From<KeyValue> for Literal {
+    #[inline]
+    fn from(key: KeyValue) -> Self {
+        match key {
+            KeyValue::S(text) => Self::Text(text),
+            KeyValue::N(number) => Self::Number(number),
+            bytes => bytes.into_value().into(),
         }
     }
 }

@@ -20,6 +20,13 @@ impl KeyText for String {
     }
 }
 
+impl KeyText for smol_str::SmolStrBuilder {
+    #[inline(always)]
+    fn push(&mut self, text: &str) {
+        self.push_str(text);
+    }
+}
+
 impl KeyText for Vec<u8> {
     #[inline(always)]
     fn push(&mut self, text: &str) {

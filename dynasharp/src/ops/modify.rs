@@ -158,8 +158,8 @@ fn patch<E: DynamoEntity>(
         if is_written {
             let clause = merged
                 .get(name)
-                .map_or(Clause::Remove, |value| Clause::Set(Arg::Value(value.clone())));
-            clauses.push((RawPath::named(name.to_owned()), clause));
+                .map_or(Clause::Remove, |value| Clause::Set(Arg::literal(value.clone())));
+            clauses.push((RawPath::untyped(name), clause));
         }
         // The closure may have read any field, and without a version nothing else vouches for them.
         if is_written || (meta.version.is_none() && (meta.record.has_extra || meta.models(name))) {

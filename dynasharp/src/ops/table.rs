@@ -86,6 +86,11 @@ impl Table {
         body
     }
 
+    #[inline]
+    pub(crate) fn opening(&self) -> &[u8] {
+        &self.0.opening
+    }
+
     pub(crate) fn expiry(&self) -> Expiry {
         Expiry { now: self.client().transport.now().seconds }
     }

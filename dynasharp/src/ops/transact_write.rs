@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64_simd::AsOut;
+use bytes::Bytes;
 use chacha20poly1305::aead::Generate;
+use smallvec::{SmallVec, smallvec};
+use smol_str::SmolStr;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::request::{Session, Settings, opaque_debug, read_reply, settings_methods};
-use super::write::returning::Returns;
-use super::write::{Changes, Known, MAX_RACES, Planned, Verb, Write, lost_races, race_pause};
+use super::write::{Form, Known, MAX_RACES, Verb, Write, lost_races, race_pause};
 use super::{Client, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Test;
@@ -29,14 +32,14 @@ const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
 )]
 pub trait Step {
     #[doc(hidden)]
-    fn into_write(self) -> Result<Write>;
+    fn into_write(self) -> Result<Box<Write>>;
 }
 
 impl Client {
     /// Up to 100 writes, on any tables, that all happen or none does.
     pub fn transact_write(&self) -> Transaction {
         Transaction {
-            steps: Ok((self.clone(), Vec::new(), ())),
+            steps: Ok((self.clone(), SmallVec::new(), ())),
             token: None,
             settings: Settings::default(),
             sent: Arc::default(),
@@ -51,7 +54,7 @@ impl Client {
 #[must_use = "a command does nothing until it is sent"]
 #[derive(Clone)]
 pub struct Transaction<T = ()> {
-    steps: Result<(Client, Vec<Write>, T)>,
+    steps: Result<(Client, PerStep<Box<Write>>, T)>,
     token: Option<String>,
     settings: Settings,
     sent: Arc<Mutex<Sent>>,
@@ -68,11 +71,12 @@ enum Sent {
     Committed,
 }
 
-#[derive(Clone)]
+type PerStep<T> = SmallVec<[T; 4]>;
+
 struct Request {
-    body: Arc<Vec<u8>>,
-    guards: Arc<Vec<Vec<Test>>>,
-    token: Arc<str>,
+    body: Bytes,
+    guards: PerStep<Vec<Test>>,
+    token: SmolStr,
     first_sent: Instant,
 }
 
@@ -110,11 +114,12 @@ pub(super) fn check_steps<'a, S>(
 impl Transaction {
     /// Adds a write. Its own `timeout` and `capacity` give way to the transaction's.
     pub fn step(mut self, step: impl Step) -> Self {
-        self.steps = self.steps.and_then(|(client, mut writes, ())| {
-            let write = step.into_write().map_err(|error| error.in_step(writes.len()))?;
-            writes.push(write);
-            Ok((client, writes, ()))
-        });
+        if let Ok((_, writes, ())) = &mut self.steps {
+            match step.into_write() {
+                Ok(write) => writes.push(write),
+                Err(error) => self.steps = Err(error.in_step(writes.len())),
+            }
+        }
         self.changed()
     }
 
@@ -126,13 +131,13 @@ impl Transaction {
 
 impl<T> Transaction<T> {
     pub(super) fn of_one(
-        write: Result<Write>,
+        write: Result<Box<Write>>,
         settings: Settings,
         output: fn(&Write) -> T,
     ) -> Self {
         let steps = write.map(|write| {
             let (client, output) = (write.table.client().clone(), output(&write));
-            (client, vec![write], output)
+            (client, smallvec![write], output)
         });
         Self { steps, token: None, settings, sent: Arc::default() }
     }
@@ -157,39 +162,28 @@ impl<T> Transaction<T> {
     }
 
     /// `kept` is the token of an earlier request that must not commit beside this one.
-    fn body(&self, plans: Vec<Planned>, kept: Option<Arc<str>>) -> Result<Request> {
-        let mut body =
-            Vec::with_capacity(160 + plans.iter().map(|plan| plan.body.len() + 24).sum::<usize>());
-        body.extend_from_slice(b"{\"ClientRequestToken\":");
+    fn body(&self, writes: &[Box<Write>], kept: Option<SmolStr>) -> Result<Body> {
         // Not from a seeded generator, whose sequence a restored snapshot would repeat.
-        let random = || base64_simd::URL_SAFE.encode_to_string(<[u8; 18]>::generate()).into();
-        let token = kept.or_else(|| self.token.as_deref().map(Arc::from)).unwrap_or_else(random);
+        let random = || {
+            let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
+            SmolStr::new(base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()))
+        };
+        let token = kept.or_else(|| self.token.as_deref().map(SmolStr::new)).unwrap_or_else(random);
         if !(1..=36).contains(&token.chars().count()) {
             return Err(Error::request("a transaction's token has 1 to 36 characters"));
         }
-        json::write_string(&mut body, &token);
-        body.extend_from_slice(b",\"TransactItems\":[");
-        for plan in &plans {
-            body.extend_from_slice(match plan.operation {
-                Some(Operation::PutItem) => b"{\"Put\":",
-                Some(Operation::DeleteItem) => b"{\"Delete\":",
-                Some(_) => b"{\"Update\":",
-                None => b"{\"ConditionCheck\":",
-            });
-            body.extend_from_slice(&plan.body);
-            json::close(&mut body, b'}');
-            body.extend_from_slice(b"},");
-        }
-        json::close(&mut body, b']');
-        body.push(b',');
-        if body.len() > MAX_BYTES {
-            check_size(&plans)?;
-        }
-        let guards = Arc::new(plans.into_iter().map(|plan| plan.guards).collect());
-        Ok(Request { body: Arc::new(body), guards, token, first_sent: Instant::now() })
+        let mut json =
+            Vec::with_capacity(128 + writes.iter().map(|write| write.usual_len()).sum::<usize>());
+        json::write_string_between(
+            &mut json,
+            "{\"ClientRequestToken\":\"",
+            &token,
+            "\",\"TransactItems\":[",
+        );
+        Ok(Body { json, token })
     }
 
-    fn writes(&self) -> Result<&[Write]> {
+    fn writes(&self) -> Result<&[Box<Write>]> {
         let (client, writes, _) = self.steps.as_ref().map_err(Clone::clone)?;
         check_steps(client, writes, |write| (&write.table, &write.key)).map(|()| &writes[..])
     }
@@ -200,15 +194,13 @@ impl<T> Transaction<T> {
     ///
     /// If the command is not valid, or a step depends on its stored item.
     pub fn to_request_json(&self) -> Result<String> {
-        let plan = |(step, write): (usize, &Write)| {
-            let plan = write
-                .plan(&Known::Nothing, Returns::Nothing)
-                .and_then(|plan| plan.ok_or_else(Changes::read_required));
-            plan.map_err(|error| write.explain(error).in_step(step))
-        };
-        let request =
-            self.body(self.writes()?.iter().enumerate().map(plan).collect::<Result<_>>()?, None)?;
-        Ok(self.settings.show(request.body.to_vec()))
+        let writes = self.writes()?;
+        let mut body = self.body(writes, None)?;
+        for (step, write) in writes.iter().enumerate() {
+            write.show(Form::Step, &mut body.json).map_err(|error| error.in_step(step))?;
+            body.end_step();
+        }
+        body.end().map(|json| self.settings.show(json))
     }
 
     /// Sends the transaction. With no steps it sends nothing.
@@ -249,65 +241,80 @@ impl<T> Transaction<T> {
             ..Write::new(&write.table, write.meta, write.key.clone(), Verb::Check { exists: true })
         };
         let ask = async {
-            let request = self
-                .body(check.plan(&Known::Nothing, Returns::Nothing)?.into_iter().collect(), None)?;
+            let mut body = self.body(&[], None)?;
+            check.show(Form::Step, &mut body.json)?;
+            body.end_step();
             session
-                .call(
-                    &write.table,
-                    Operation::TransactWriteItems,
-                    request.body.to_vec(),
-                    Effect::Read,
-                )
+                .call(&write.table, Operation::TransactWriteItems, body.end()?, Effect::Read)
                 .await
         };
         ask.await.err().filter(|answer| answer.kind() != ConditionFailed).unwrap_or(refusal)
     }
 
-    async fn commit(&self, writes: &[Write], session: &Session) -> Result<()> {
+    /// Plans each step from what is `known` of its item, reading it where that is too little.
+    async fn request(
+        &self,
+        writes: &[Box<Write>],
+        known: &mut [Known],
+        kept_token: Option<SmolStr>,
+        session: &Session,
+    ) -> Result<Request> {
+        let (mut body, mut guards) = (self.body(writes, kept_token)?, PerStep::new());
+        for (step, (write, known)) in writes.iter().zip(known).enumerate() {
+            let planned = loop {
+                match write.plan(known, Form::Step, &mut body.json).transpose() {
+                    Some(planned) => break planned,
+                    None => match Box::pin(write.learn(session)).await {
+                        Ok(stored) => *known = stored,
+                        Err(refusal) => break Err(refusal),
+                    },
+                }
+            };
+            match planned {
+                Ok(planned) => guards.push(planned.guards),
+                Err(refusal) => {
+                    let refusal = write.explain(refusal).in_step(step);
+                    return Err(Box::pin(self.unless_token_is_spent(refusal, write, session)).await);
+                }
+            }
+            body.end_step();
+        }
+        let token = body.token.clone();
+        Ok(Request { body: session.seal(body.end()?), guards, token, first_sent: Instant::now() })
+    }
+
+    async fn commit(&self, writes: &[Box<Write>], session: &Session) -> Result<()> {
         let behind_a_clone =
             || Error::new(ErrorKind::Timeout, "a clone is still being sent").into_unknown_outcome();
         let mut sent = session.in_time(self.sent.lock()).await.ok_or_else(behind_a_clone)?;
         // A request that may still arrive must find its token taken, or it could commit as well.
-        let mut straggler: Option<Arc<str>> = None;
-        let mut known = vec![Known::Nothing; writes.len()];
+        let mut straggler: Option<SmolStr> = None;
+        let mut known: PerStep<_> = smallvec![Known::Nothing; writes.len()];
         for races in 0..MAX_RACES {
             race_pause(session, races).await;
-            let (request, was_in_doubt) = match &*sent {
+            let (body, was_in_doubt) = match &*sent {
                 Sent::Committed => return Ok(()),
                 Sent::InDoubt(request) if request.first_sent.elapsed() > TOKEN_LIFETIME => {
-                    return Err(Error::new(
-                        ErrorKind::Timeout,
-                        "the token is too old to ask again",
-                    )
-                    .into_unknown_outcome());
+                    let error = Error::new(ErrorKind::Timeout, "the token is too old to ask again");
+                    return Err(error.into_unknown_outcome());
                 }
-                Sent::InDoubt(request) => (request.clone(), true),
+                Sent::InDoubt(request) => (request.body.clone(), true),
                 Sent::Nothing => {
-                    let mut plans = Vec::with_capacity(writes.len());
-                    for (step, (write, known)) in writes.iter().zip(&mut known).enumerate() {
-                        let plan = write.plan_with_read(known, Returns::Nothing, session).await;
-                        match plan {
-                            Ok(plan) => plans.push(plan),
-                            Err(refusal) => {
-                                let refusal = write.explain(refusal).in_step(step);
-                                return Err(Box::pin(
-                                    self.unless_token_is_spent(refusal, write, session),
-                                )
-                                .await);
-                            }
-                        }
-                    }
-                    (self.body(plans, straggler.clone())?, false)
+                    let request =
+                        self.request(writes, &mut known, straggler.clone(), session).await?;
+                    let body = request.body.clone();
+                    // Set first, so that it holds if this future is dropped in flight.
+                    *sent = Sent::InDoubt(request);
+                    (body, false)
                 }
             };
-            // Set first, so that it holds if this future is dropped in flight.
-            *sent = Sent::InDoubt(request.clone());
-            let mut body = Vec::with_capacity(request.body.len() + 48);
-            body.extend_from_slice(&request.body);
-            let error = match session
-                .call(&writes[0].table, Operation::TransactWriteItems, body, Effect::Tokened)
-                .await
-            {
+            let sending = session.call_sealed(
+                &writes[0].table,
+                Operation::TransactWriteItems,
+                body,
+                Effect::Tokened,
+            );
+            let error = match sending.await {
                 Ok(answer) => {
                     read_reply(&answer.body, |_, json| json.skip())
                         .map_err(Error::into_unknown_outcome)?;
@@ -318,12 +325,7 @@ impl<T> Transaction<T> {
             };
             match error.kind() {
                 ErrorKind::OutcomeUnknown => return Err(error),
-                ErrorKind::ConditionFailed => {
-                    *sent = Sent::Nothing;
-                    if was_in_doubt || error.attachment::<FollowedDoubt>().is_some() {
-                        straggler = Some(request.token.clone());
-                    }
-                }
+                ErrorKind::ConditionFailed => {}
                 _ if was_in_doubt || straggler.is_some() => {
                     return Err(error.into_unknown_outcome());
                 }
@@ -331,6 +333,10 @@ impl<T> Transaction<T> {
                     *sent = Sent::Nothing;
                     return Err(error);
                 }
+            }
+            let Sent::InDoubt(request) = std::mem::take(&mut *sent) else { return Err(error) };
+            if was_in_doubt || error.attachment::<FollowedDoubt>().is_some() {
+                straggler = Some(request.token);
             }
             let reasons = error.attachment::<Refusal>().map_or(&[][..], |refusal| &refusal.reasons);
             for (step, ((code, stored), write)) in reasons.iter().zip(writes).enumerate() {
@@ -347,19 +353,43 @@ impl<T> Transaction<T> {
     }
 }
 
-/// JSON is always longer than the size that DynamoDB counts, so most transactions need no count.
-fn check_size(plans: &[Planned]) -> Result<()> {
+/// A transaction's request while its steps are being written.
+struct Body {
+    json: Vec<u8>,
+    token: SmolStr,
+}
+
+impl Body {
+    fn end_step(&mut self) {
+        json::close(&mut self.json, b'}');
+        self.json.extend_from_slice(b"},");
+    }
+
+    fn end(mut self) -> Result<Vec<u8>> {
+        json::close(&mut self.json, b']');
+        // JSON is always longer than the size that DynamoDB counts.
+        if self.json.len() > MAX_BYTES {
+            check_size(&[&self.json[..], b"}"].concat())?;
+        }
+        self.json.push(b',');
+        Ok(self.json)
+    }
+}
+
+fn check_size(request: &[u8]) -> Result<()> {
     let mut size = 0;
-    for plan in plans {
-        let mut body = plan.body.clone();
-        json::close(&mut body, b'}');
-        read_reply(&body, |member, json| match member {
+    let mut step = |_: &str, json: &mut json::Reader<'_>| {
+        json.object(|member, json| match member {
             "Item" | "Key" | "ExpressionAttributeValues" => {
                 dynamic::read_item(json).map(|item| size += dynamic::item_size(&item))
             }
             _ => json.skip(),
-        })?;
-    }
+        })
+    };
+    read_reply(request, |member, json| match member {
+        "TransactItems" => json.array(|json| json.object(&mut step)),
+        _ => json.skip(),
+    })?;
     match size {
         ..=MAX_BYTES => Ok(()),
         _ => Err(Error::request(format!(

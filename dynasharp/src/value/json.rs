@@ -16,7 +16,7 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
 
 /// Appends `text` as a JSON string, whose quotes end `before` and start `after`.
 #[inline(always)]
-pub(super) fn write_string_between(out: &mut Vec<u8>, before: &str, text: &str, after: &str) {
+pub(crate) fn write_string_between(out: &mut Vec<u8>, before: &str, text: &str, after: &str) {
     out.extend_from_slice(before.as_bytes());
     if is_plain(text.as_bytes()) {
         out.extend_from_slice(text.as_bytes());

@@ -12,6 +12,7 @@ mod encoder;
 mod foreign;
 pub(crate) mod json;
 pub mod kind;
+mod literal;
 mod moment;
 mod number;
 mod primitives;
@@ -34,6 +35,7 @@ pub use derived::{
     encode_other, unknown_variant,
 };
 pub use encoder::{Encoder, MapWriter};
+pub use literal::Literal;
 pub(crate) use moment::TimeText;
 pub use moment::{Moment, TimeStyle};
 pub use number::Number;

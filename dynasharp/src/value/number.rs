@@ -20,6 +20,8 @@ const MAX_DIGITS: u32 = 38;
 /// # Ok::<(), dynasharp::Error>(())
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+// Packed, so that an expression's operand stays within 24 bytes.
+#[repr(Rust, packed(2))]
 pub struct Number {
     // Never ends in a zero digit, so that equal numbers are equal structs.
     mantissa: i128,
@@ -86,7 +88,11 @@ impl Number {
     }
 
     /// The value in units of `10^exponent`, if it is a whole number of them and fits.
+    #[inline]
     pub(crate) fn scaled(self, exponent: i32) -> Option<i128> {
+        if i32::from(self.exponent) == exponent {
+            return Some(self.mantissa);
+        }
         Some(i128::try_from(self.magnitude_in(exponent)?).ok()? * self.mantissa.signum())
     }
 
@@ -108,6 +114,7 @@ impl Number {
     }
 
     /// Passes the plain decimal text to `write`, piece by piece.
+    #[inline]
     pub(crate) fn write(self, mut write: impl FnMut(&str)) {
         let mut buffer = itoa::Buffer::new();
         let digits = match u64::try_from(self.mantissa.unsigned_abs()) {

@@ -273,7 +273,7 @@ impl<T> FieldCodec<T> {
 
 /// A field's codec without its type, for the fields that keys are made from.
 pub trait ErasedField: Sync {
-    fn load(&self, stored: Option<&Value>) -> Result<Box<dyn Any>>;
+    fn load(&self, stored: Option<Decoder<'_>>) -> Result<Box<dyn Any>>;
 
     fn load_scalar(&self, scalar: Scalar<'_>) -> Result<Box<dyn Any>>;
 
@@ -281,9 +281,9 @@ pub trait ErasedField: Sync {
 }
 
 impl<T: 'static> ErasedField for FieldCodec<T> {
-    fn load(&self, stored: Option<&Value>) -> Result<Box<dyn Any>> {
+    fn load(&self, stored: Option<Decoder<'_>>) -> Result<Box<dyn Any>> {
         let value = match stored {
-            Some(stored) => self.present(&mut Decoder::value(stored)),
+            Some(mut stored) => self.present(&mut stored),
             None => self.absent(),
         };
         Ok(Box::new(value.map_err(|error| error.in_field(self.meta.name))?))

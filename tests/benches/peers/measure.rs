@@ -68,9 +68,10 @@ impl Bench {
             runner(3);
             Some((ROUND.div_duration_f64(time(runner, 3) / 3) as u32).max(2))
         });
-        if std::env::var_os("PROFILE").is_some() {
-            let (runner, calls) = runners[0].as_mut().zip(calls[0]).unwrap();
-            return runner(calls * 250);
+        if let Some(client) = std::env::var_os("PROFILE") {
+            let at = usize::from(client == "from_sdk");
+            let (runner, calls) = runners[at].as_mut().zip(calls[at]).unwrap();
+            return runner(calls * 500);
         }
         let mut samples: [Vec<f64>; 5] = Default::default();
         for _ in 0..ROUNDS {

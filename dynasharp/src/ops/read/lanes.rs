@@ -67,7 +67,7 @@ pub(super) struct Lanes {
 }
 
 fn compare(name: &'static str, comparator: Comparator, value: KeyValue) -> Test {
-    Test::Compare(Arg::Path(RawPath::named(name)), comparator, Arg::Value(value.into_value()))
+    Test::Compare(Arg::Path(RawPath::named(name)), comparator, Arg::literal(value))
 }
 
 fn span(name: &'static str, low: Option<KeyValue>, high: Option<KeyValue>) -> Test {
@@ -75,8 +75,8 @@ fn span(name: &'static str, low: Option<KeyValue>, high: Option<KeyValue>) -> Te
         (Some(low), Some(high)) => match low.cmp(&high) {
             Ordering::Less => Test::Between(
                 Arg::Path(RawPath::named(name)),
-                Arg::Value(low.into_value()),
-                Arg::Value(high.into_value()),
+                Arg::literal(low),
+                Arg::literal(high),
             ),
             Ordering::Equal => compare(name, Comparator::Eq, low),
             Ordering::Greater => Test::Always(false),
@@ -85,6 +85,11 @@ fn span(name: &'static str, low: Option<KeyValue>, high: Option<KeyValue>) -> Te
         (None, Some(high)) => compare(name, Comparator::Le, high),
         (None, None) => Test::TRUE,
     }
+}
+
+fn text_span(name: &'static str, low: &Option<String>, high: &Option<String>) -> Test {
+    let [low, high] = [low, high].map(|end| end.as_deref().map(|end| KeyValue::S(end.into())));
+    span(name, low, high)
 }
 
 /// DynamoDB refuses an empty key value, which is below every stored one.
@@ -98,7 +103,7 @@ fn plain_range(key: &'static KeyAttribute, test: &SortTest<Scalar<'_>>) -> Resul
     let (never, name) = (Test::Always(false), key.name);
     Ok(match test {
         SortTest::BeginsWith(prefix) => value(prefix)?.map_or(Test::TRUE, |prefix| {
-            Test::BeginsWith(Arg::Path(RawPath::named(name)), prefix.into_value())
+            Test::BeginsWith(Arg::Path(RawPath::named(name)), prefix.into())
         }),
         SortTest::Within(Bound::Excluded(low), _) => {
             value(low)?.map_or(Test::TRUE, |low| compare(name, Comparator::Gt, low))
@@ -243,14 +248,11 @@ impl Options {
                 b""
             });
             let mut renderer = Renderer::new();
-            renderer.condition(
-                "KeyConditionExpression",
-                std::iter::once(&lane.key_test),
-                &mut body,
-            )?;
-            renderer.condition("FilterExpression", std::iter::once(&filter), &mut body)?;
+            renderer.condition("KeyConditionExpression", &[&lane.key_test], &mut body)?;
+            renderer.condition("FilterExpression", &[&filter], &mut body)?;
             projection.iter().try_for_each(|names| renderer.projection(names, &mut body))?;
             renderer.finish(&mut body)?;
+            drop(renderer);
             lane.body = Some(body);
         }
         if is_query && lanes.len() > 1 {
@@ -277,9 +279,9 @@ impl Options {
 fn drop_repeats(lanes: &mut [Lane], partition_len: usize) -> Result<()> {
     let mut seen = std::collections::HashMap::new();
     for lane in lanes.iter_mut().filter(|lane| lane.body.is_some()) {
-        let (mut partition, mut renderer) = (Vec::new(), Renderer::new());
         let tests = lane.key_test.clone().into_conjuncts();
-        renderer.conjunction(tests.iter().take(partition_len), &mut partition)?;
+        let (mut partition, mut renderer) = (Vec::new(), Renderer::new());
+        renderer.conjunction(&Vec::from_iter(tests.iter().take(partition_len)), &mut partition)?;
         renderer.finish(&mut partition)?;
         let identity = lane.identity();
         match seen.get(&partition) {
@@ -311,7 +313,7 @@ fn is_too_long(test: &Test) -> Result<bool> {
         Test::All(_) | Test::Any(_) | Test::Not(_) => {
             // The key condition and a projection lengthen the placeholders by a digit or so.
             let mut text = Vec::new();
-            match Renderer::new().conjunction(std::iter::once(test), &mut text) {
+            match Renderer::new().conjunction(&[test], &mut text) {
                 Err(error) if error.kind() != ErrorKind::InvalidRequest => Err(error),
                 result => Ok(result.is_err() || text.len() > crate::expr::MAX_EXPRESSION * 3 / 4),
             }
@@ -426,7 +428,7 @@ impl Lane {
             partition_text = others.and_then(|_| value.as_text().map(str::to_owned));
             lane.key_test = lane.key_test.and(compare(key.name, Comparator::Eq, value));
         }
-        let (test, text) = (selection.test.as_ref(), |text: Option<String>| text.map(KeyValue::S));
+        let test = selection.test.as_ref();
         let sort_test = match (sort.first().and_then(|key| key.template()), others) {
             (_, Some(members)) if fixed.is_empty() && test.is_none() => match sort {
                 [key] => member_span(members, (partition[0].name, partition_text), key.name),
@@ -439,8 +441,11 @@ impl Lane {
                     .nth(fixed.len())
                     .filter(|slot| matches!(slot.format, Format::Time(_)));
                 lane.coarse = slot.zip(test).map(|(slot, test)| (slot.input, test.clone()));
-                let test = span(sort[0].name, text(range.low.clone()), text(range.high.clone()));
-                lane.range = Some(range);
+                let test = text_span(sort[0].name, &range.low, &range.high);
+                // In the table, an entity's own shape already means all of its range.
+                let is_whole =
+                    selection.index.is_none() && fixed.is_empty() && selection.test.is_none();
+                lane.range = (!is_whole).then_some(range);
                 let is_sibling = |other: &&&IndexMeta| {
                     others.is_none()
                         && selection
@@ -496,11 +501,7 @@ fn member_span(
         templates.extend(keys(sort).filter_map(KeyAttribute::template));
     }
     let (low, high) = prefix_span(&templates);
-    if templates.is_empty() {
-        Test::Always(false)
-    } else {
-        span(sort, low.map(KeyValue::S), high.map(KeyValue::S))
-    }
+    if templates.is_empty() { Test::Always(false) } else { text_span(sort, &low, &high) }
 }
 
 impl Lanes {
@@ -514,7 +515,7 @@ impl Lanes {
     ) -> Result<bool> {
         if let Some(range) = &lane.range
             && !envelope
-                .text(self.position_names[0])?
+                .watched()?
                 .is_some_and(|key| range.contains(&key) && !range.yields_to(&lane.siblings, &key))
         {
             return Ok(false);

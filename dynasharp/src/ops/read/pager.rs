@@ -98,7 +98,7 @@ impl Lanes {
     /// What ties a cursor to this read.
     fn fingerprint(&self) -> Result<[u8; 16]> {
         let (mut rest, mut renderer) = (Vec::new(), Renderer::new());
-        renderer.conjunction(std::iter::once(&self.residual), &mut rest)?;
+        renderer.conjunction(&[&self.residual], &mut rest)?;
         renderer.finish(&mut rest)?;
         let bodies = self.lanes.iter().map(super::lanes::Lane::identity);
         let hash = bodies.fold(Sha256::new_with_prefix(rest), Digest::chain_update).finalize();

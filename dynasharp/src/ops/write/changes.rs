@@ -4,8 +4,8 @@ use super::Write;
 use crate::entity::{Derived, EntityMeta, Loaded, MAX_ITEM_SIZE, bits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Action, Arg, Change, Clause, RawPath, Step, Term, Test, apply, check_overlaps};
-use crate::key::{Fields, Input, KeyValue};
-use crate::value::{Attributes, Number, Value, dynamic};
+use crate::key::{Fields, Input};
+use crate::value::{AttributeType, Attributes, Literal, Number, Value, dynamic};
 
 type Clauses = Vec<(RawPath, Clause)>;
 
@@ -18,7 +18,7 @@ pub(crate) struct Changes {
     /// For an upsert, the key's fields as attributes.
     key_fields: Vec<Action>,
     /// Stored values that the caller vouches for.
-    pub(crate) given: Vec<(&'static str, Value)>,
+    pub(crate) given: Vec<(&'static str, Literal)>,
     pub(crate) no_reads: bool,
 }
 
@@ -26,8 +26,8 @@ fn field_path(meta: &EntityMeta, source: usize) -> RawPath {
     RawPath::new(Step::Field(meta.sources[source].field))
 }
 
-fn set(path: RawPath, value: Option<Value>) -> (RawPath, Clause) {
-    (path, value.map_or(Clause::Remove, |value| Clause::Set(Arg::Value(value))))
+fn set(path: RawPath, value: Option<impl Into<Literal>>) -> (RawPath, Clause) {
+    (path, value.map_or(Clause::Remove, |value| Clause::Set(Arg::literal(value))))
 }
 
 impl Changes {
@@ -41,7 +41,7 @@ impl Changes {
                 key.source(source).ok_or_else(|| Error::request("the key lacks a field"))?;
             Ok(Action::new(
                 field_path(meta, source),
-                Change::Fill(meta.sources[source].codec.store(field)?),
+                Change::Fill(meta.sources[source].codec.store(field)?.into()),
             ))
         };
         let key_fields =
@@ -59,13 +59,13 @@ impl Changes {
                 path(input),
                 match write.expected_version {
                     Some(version) => {
-                        Change::Set(Value::N(input.next_version(version)?.to_string()))
+                        Change::Set(Literal::Number(input.next_version(version)?.try_into()?))
                     }
                     None => Change::Sum {
                         left: Term::Field(path(input)),
                         subtracts: false,
                         right: Term::Number(Number::from(1)),
-                        math: input.form.math,
+                        math: &input.form.math,
                         // Worked out here only for a stored NULL, or a version at its maximum.
                         fits: |version| version == Number::from(1),
                     },
@@ -76,11 +76,12 @@ impl Changes {
         if meta.updated_at.or(created_at).is_some() {
             let now = write.table.client().transport.now();
             for (input, change) in [
-                (meta.updated_at, Change::Set as fn(Value) -> Change),
+                (meta.updated_at, Change::Set as fn(Literal) -> Change),
                 (created_at, Change::SetIfAbsent),
             ] {
                 let Some(input) = input else { continue };
-                implied.push(Action::new(path(input), change(input.stamp(now).to_value()?)));
+                implied
+                    .push(Action::new(path(input), change(Literal::of_scalar(&input.stamp(now))?)));
             }
         }
         if self.creates {
@@ -104,8 +105,10 @@ impl Changes {
             let depth = own.next().map(|action| action.path.depth());
             match (depth, (field.missing)()) {
                 _ if in_key || field.form.omissible => {}
-                (None, Some(default)) => implied
-                    .push(Action::new(RawPath::new(Step::Field(field)), Change::Fill(default))),
+                (None, Some(default)) => implied.push(Action::new(
+                    RawPath::new(Step::Field(field)),
+                    Change::Fill(default.into()),
+                )),
                 (None | Some(2..), None) => lacking.push(field.name),
                 _ => {}
             }
@@ -118,7 +121,7 @@ impl Changes {
         }
         if let Some((name, value)) = meta.discriminator {
             implied
-                .push(Action::new(RawPath::named(name), Change::Set(Value::S(value.to_owned()))));
+                .push(Action::new(RawPath::named(name), Change::Set(Literal::Text(value.into()))));
         }
         Ok(())
     }
@@ -138,7 +141,9 @@ impl Changes {
             }
         }
         item.retain(|name, _| meta.record.field(name).is_none_or(|field| !field.key_only));
-        item.iter().try_for_each(|(name, value)| check_attribute(meta, name, value))?;
+        item.iter().try_for_each(|(name, value)| {
+            check_attribute(meta, name, AttributeType::of(value), dynamic::size(value))
+        })?;
         for key in meta.derived_keys {
             item.extend(key.value(&loaded)?.map(|value| (key.name.to_owned(), value)));
         }
@@ -190,7 +195,7 @@ impl Changes {
             }) {
                 Some((clause, guard)) => {
                     if let Some((source, value)) = bits(feeds).next().zip(new_value) {
-                        loaded.load(meta, source, value)?;
+                        loaded.load_literal(meta, source, value)?;
                     }
                     clauses.push((action.path.clone(), clause));
                     guard.add_to(guards);
@@ -213,9 +218,10 @@ impl Changes {
         }
         clauses.retain(|(path, _)| !matches!(path.root, Step::Field(field) if field.key_only));
         for (path, clause) in &clauses {
-            if let Clause::Set(Arg::Value(value)) | Clause::SetIfAbsent(Arg::Value(value)) = clause
+            if let Clause::Set(Arg::Literal(value)) | Clause::SetIfAbsent(Arg::Literal(value)) =
+                clause
             {
-                check_attribute(meta, path.attribute(), value)?;
+                check_attribute(meta, path.attribute(), value.attribute_type(), value.size())?;
             }
         }
 
@@ -235,7 +241,7 @@ impl Changes {
                     } else if let Some((_, value)) =
                         self.given.iter().find(|(name, _)| *name == field.name)
                     {
-                        loaded.load(meta, source, Some(value))?;
+                        loaded.load_literal(meta, source, Some(value))?;
                     } else {
                         let Some(stored) = stored else { return Ok(None) };
                         let names = loaded.load_stored(meta, source, stored)?;
@@ -281,21 +287,26 @@ fn work_out(
         guards.push(Test::unchanged(&name, stored.get(&name)));
     }
     let old_names = root.aliases().iter().filter(|alias| stored.contains_key(**alias));
-    clauses.extend(old_names.map(|alias| set(RawPath::named(*alias), None)));
+    clauses.extend(old_names.map(|alias| (RawPath::named(alias), Clause::Remove)));
     let value = after.remove(name);
     clauses.push(set(RawPath::new(root.clone()), value.clone()));
     Ok(value)
 }
 
 /// Refuses what DynamoDB would: a bad plain index key, or a value larger than any item.
-fn check_attribute(meta: &EntityMeta, name: &str, value: &Value) -> Result<()> {
-    if dynamic::size(value) > MAX_ITEM_SIZE {
+fn check_attribute(
+    meta: &EntityMeta,
+    name: &str,
+    tag: Option<AttributeType>,
+    size: usize,
+) -> Result<()> {
+    if size > MAX_ITEM_SIZE {
         return Err(
             Error::value("the value is over DynamoDB's limit of 400 KB for an item").in_field(name)
         );
     }
     match meta.index_keys.iter().find(|key| key.name == name) {
-        Some(key) => key.check_len(KeyValue::from_value(value)?.len()),
+        Some(key) => key.check_stored(tag, size),
         None => Ok(()),
     }
 }
@@ -317,7 +328,12 @@ pub(crate) fn repair_index_keys(meta: &EntityMeta, item: &Attributes) -> Result<
     for (field, default) in meta.defaulted_index_keys() {
         let stored = item.get(field.name);
         if stored.is_none_or(Value::is_null) {
-            check_attribute(meta, field.name, &default)?;
+            check_attribute(
+                meta,
+                field.name,
+                AttributeType::of(&default),
+                dynamic::size(&default),
+            )?;
             guard = guard.and(Test::unchanged(field.name, stored));
             clauses.push(set(RawPath::named(field.name), Some(default)));
         }

@@ -57,11 +57,11 @@ impl Table {
 
     fn put_plan<E: DynamoEntity>(&self, entity: &E, creates: bool) -> Result<Write> {
         let meta = self.resolve(E::META)?;
-        let (key, mut body) = (key_of(meta, entity)?, self.body(896));
-        body.extend_from_slice(b"\"Item\":");
-        let given = self.append_item(entity, !creates, &mut body)?;
-        body.push(b',');
-        let verb = Verb::Put { body, creates, version: given.map_or(0, |version| version + 1) };
+        let key = key_of(meta, entity)?;
+        // The allocator's quickest blocks end at a kilobyte, which most items fit.
+        let mut item = Vec::with_capacity((40 * meta.record.fields.len() + 256).max(1000));
+        let given = self.append_item(entity, !creates, &mut item)?;
+        let verb = Verb::Put { item, creates, version: given.map_or(0, |version| version + 1) };
         let write = Write::new(self, meta, key, verb);
         Ok(Write { expected_version: given.filter(|_| !creates), ..write })
     }
@@ -155,7 +155,8 @@ macro_rules! send_methods {
         ///
         /// If the command is not valid, or its request depends on the stored item.
         pub fn to_request_json(&self) -> Result<String> {
-            self.write.as_ref().map_err(Clone::clone)?.show(R::RETURNS, &self.settings)
+            let (write, mut body) = (self.write.as_ref().map_err(Clone::clone)?, Vec::new());
+            write.show(super::Form::Alone(R::RETURNS), &mut body).map(|()| self.settings.show(body))
         }
 
         /// Sends the command.
@@ -192,7 +193,7 @@ macro_rules! exactly_once_method {
         /// safely whatever it does. After `OutcomeUnknown`, send a clone of the result again.
         pub fn exactly_once(self) -> Transaction<$output> {
             let of: fn(&Write) -> $output = $of;
-            Transaction::of_one(self.write.map(|write| *write), self.settings, of)
+            Transaction::of_one(self.write, self.settings, of)
         }
     };
 }
@@ -255,8 +256,8 @@ macro_rules! steps {
     ($($name:ident),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<E> Step for $name<E> {
-            fn into_write(self) -> Result<Write> {
-                self.write.map(|write| *write)
+            fn into_write(self) -> Result<Box<Write>> {
+                self.write
             }
         }
     )*};

@@ -3,6 +3,9 @@
 //! A write goes out on assumptions about the stored item, each guarded by a condition. A failed
 //! condition returns the item, so we either name the cause or plan again from what is really there.
 
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
 use super::Changes;
 use super::returning::Returns;
 use crate::entity::{EntityMeta, Expiry, Readable, check_item_size};
@@ -11,7 +14,7 @@ use crate::expr::{Arg, Clause, Comparator, RawPath, Renderer, Test};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
 use crate::transport::Operation;
-use crate::value::{Attributes, Number, Value, dynamic};
+use crate::value::{Attributes, Literal, Number, dynamic};
 
 #[derive(Clone)]
 pub struct Write {
@@ -27,9 +30,9 @@ pub struct Write {
 
 #[derive(Clone)]
 pub(crate) enum Verb {
-    /// The request's body up to and including the item, and the version in that item.
+    /// The item's JSON, and the version in it.
     Put {
-        body: Vec<u8>,
+        item: Vec<u8>,
         creates: bool,
         version: i128,
     },
@@ -51,15 +54,22 @@ pub(crate) enum Known {
     Item(Attributes),
 }
 
+/// How a write is sent.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    Alone(Returns),
+    /// In a transaction, inside an object that names its kind.
+    Step,
+}
+
 pub(crate) struct Planned {
     /// `None` is a transaction's `ConditionCheck`.
     pub(crate) operation: Option<Operation>,
-    /// The request's members, each followed by a comma.
-    pub(crate) body: Vec<u8>,
+
     /// The assumptions that the plan made.
     pub(crate) guards: Vec<Test>,
     /// The whole item, where an upsert starts afresh.
-    pub(crate) fresh: Option<Attributes>,
+    pub(crate) fresh: Option<Box<Attributes>>,
 }
 
 impl Write {
@@ -123,9 +133,9 @@ impl Write {
             return Test::TRUE;
         };
         let field = self.meta.sources[input.field.unwrap_or_default()].field;
-        let expected = Arg::Number(Number::try_from(version).unwrap_or_default());
+        let expected = Arg::number(Number::try_from(version).unwrap_or_default());
         let is_expected = |stored| Test::Compare(stored, Comparator::Eq, expected.clone()).folded();
-        Test::reading(RawPath::new(crate::expr::Step::Field(field)), version == 0, &is_expected)
+        Test::reading(RawPath::new(crate::expr::Step::Field(field)), version == 0, is_expected)
     }
 
     /// What the write requires of the item's presence, entity and version.
@@ -135,7 +145,7 @@ impl Write {
             Test::Compare(
                 Arg::Path(RawPath::named(name)),
                 Comparator::Eq,
-                Arg::Value(Value::S(value.to_owned())),
+                Arg::Literal(Literal::Text(SmolStr::new_static(value))),
             )
         });
         let item = match (presence, is_ours) {
@@ -144,20 +154,27 @@ impl Write {
             (None, Some(is_ours)) => Test::not_exists(key()).or(is_ours),
             (None, None) => Test::TRUE,
         };
-        item.and(self.version_test())
+        if self.expected_version.is_some() { item.and(self.version_test()) } else { item }
     }
 
     fn expired_test(&self) -> Option<Test> {
         let (earliest, latest) = self.expiry()?.span().into_inner();
         Some(Test::Between(
             Arg::Path(RawPath::named(self.meta.ttl?.name)),
-            Arg::Number(earliest),
-            Arg::Number(latest),
+            Arg::number(earliest),
+            Arg::number(latest),
         ))
     }
 
-    /// The request, or `None` if the stored item must be read first.
-    pub(crate) fn plan(&self, known: &Known, returns: Returns) -> Result<Option<Planned>> {
+    /// Appends the request, left open after a comma, to `body`. Appends nothing and gives `None` if
+    /// the stored item must be read first.
+    pub(crate) fn plan(
+        &self,
+        known: &Known,
+        form: Form,
+        body: &mut Vec<u8>,
+    ) -> Result<Option<Planned>> {
+        let returns = if let Form::Alone(returns) = form { returns } else { Returns::Nothing };
         let (mut guards, mut fresh, mut presence) = (Vec::new(), None, self.presence());
         let worked_out;
         let (operation, clauses): (_, &[(RawPath, Clause)]) = match &self.verb {
@@ -166,7 +183,7 @@ impl Write {
             Verb::Check { .. } => (None, &[]),
             Verb::Patch(clauses) => (Some(Operation::UpdateItem), clauses),
             Verb::Update(changes) if matches!(known, Known::Absent) => {
-                (fresh, presence) = (Some(changes.fresh_item(self)?), Some(false));
+                (fresh, presence) = (Some(Box::new(changes.fresh_item(self)?)), Some(false));
                 (Some(Operation::PutItem), &[])
             }
             Verb::Update(changes) => {
@@ -187,13 +204,22 @@ impl Write {
                 ((!worked_out.is_empty()).then_some(Operation::UpdateItem), &worked_out)
             }
         };
-        let mut body = self.opening(fresh.as_ref())?;
+        if let Form::Step = form {
+            body.extend_from_slice(match operation {
+                Some(Operation::PutItem) => b"{\"Put\":",
+                Some(Operation::DeleteItem) => b"{\"Delete\":",
+                Some(_) => b"{\"Update\":",
+                None => b"{\"ConditionCheck\":",
+            });
+        }
+        self.open(fresh.as_deref(), body)?;
 
         let mut required = self.requirement(presence);
         let (mut user, always) = (&self.condition, Test::TRUE);
         let mut alive = Test::TRUE;
         let is_unconditional = required.constant() == Some(true) && user.constant() == Some(true);
         if (!is_unconditional || !clauses.is_empty())
+            && self.meta.ttl.is_some()
             && let Some(expired) = self.expired_test()
         {
             // An expired item counts as none, but an update cannot start afresh over it.
@@ -205,17 +231,17 @@ impl Write {
             }
         }
         let mut renderer = Renderer::new();
-        renderer.update(clauses, &mut body)?;
+        renderer.update(clauses, body)?;
         let before = body.len();
-        renderer.condition(
-            "ConditionExpression",
-            [&required, &alive, user].into_iter().chain(&guards),
-            &mut body,
-        )?;
+        let mut tests = SmallVec::<[_; 8]>::from_slice(&[&required, &alive, user]);
+        tests.extend(&guards);
+        renderer.condition("ConditionExpression", &tests, body)?;
+        drop(tests);
         if body.len() > before {
             body.extend_from_slice(b"\"ReturnValuesOnConditionCheckFailure\":\"ALL_OLD\",");
         }
-        renderer.finish(&mut body)?;
+        renderer.finish(body)?;
+        drop(renderer);
         body.extend_from_slice(match returns {
             Returns::Old if fresh.is_none() => b"\"ReturnValues\":\"ALL_OLD\",",
             Returns::New if fresh.is_none() => b"\"ReturnValues\":\"ALL_NEW\",",
@@ -224,28 +250,35 @@ impl Write {
         if fresh.is_some() {
             guards.push(Test::Always(false));
         }
-        Ok(Some(Planned { operation, body, guards, fresh }))
+        Ok(Some(Planned { operation, guards, fresh }))
     }
 
-    /// The body up to and including the item or the key.
-    fn opening(&self, fresh: Option<&Attributes>) -> Result<Vec<u8>> {
-        if let Verb::Put { body, .. } = &self.verb {
-            let mut copy = Vec::with_capacity(body.len() + 256);
-            copy.extend_from_slice(body);
-            return Ok(copy);
-        }
-        let mut body = self.table.body(960);
-        if let Some(item) = fresh {
+    /// Room for the request, as far as that is quick to tell.
+    pub(crate) fn usual_len(&self) -> usize {
+        self.table.name().len()
+            + match &self.verb {
+                Verb::Put { item, .. } => item.len() + 320,
+                _ => 880,
+            }
+    }
+
+    /// Appends the request up to and including the item or the key.
+    fn open(&self, fresh: Option<&Attributes>, body: &mut Vec<u8>) -> Result<()> {
+        body.extend_from_slice(self.table.opening());
+        if let Verb::Put { item, .. } = &self.verb {
+            body.extend_from_slice(b"\"Item\":");
+            body.extend_from_slice(item);
+        } else if let Some(item) = fresh {
             body.extend_from_slice(b"\"Item\":");
             let start = body.len();
-            dynamic::write_item(item, &mut body)?;
+            dynamic::write_item(item, body)?;
             check_item_size(&body[start..])?;
         } else {
             body.extend_from_slice(b"\"Key\":");
             body.extend_from_slice(&self.key.0);
         }
         body.push(b',');
-        Ok(body)
+        Ok(())
     }
 
     /// Fails with the reason if the write cannot go ahead on this stored item.

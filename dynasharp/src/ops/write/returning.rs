@@ -21,7 +21,7 @@ pub enum Returns {
 #[derive(Debug)]
 pub struct Outcome {
     pub(super) reply: Bytes,
-    pub(super) fresh: Option<Attributes>,
+    pub(super) fresh: Option<Box<Attributes>>,
 }
 
 /// What a write of an `E` can give back.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::returning::{Outcome, Returning, Returns};
-use super::{Changes, Known, Planned, Verb, Write};
+use super::{Changes, Form, Known, Planned, Verb, Write};
 use crate::entity::DynamoEntity;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::{Session, Settings, read_reply};
+use crate::ops::request::{Session, read_reply};
 use crate::transport::{Effect, Operation, Refusal, backoff};
 use crate::value::{Attributes, dynamic};
 
@@ -41,28 +41,20 @@ impl Write {
         Ok(item)
     }
 
-    pub(crate) async fn plan_with_read(
-        &self,
-        known: &mut Known,
-        returns: Returns,
-        session: &Session,
-    ) -> Result<Planned> {
-        loop {
-            if let Some(planned) = self.plan(known, returns)? {
-                return Ok(planned);
-            }
-            if matches!(&self.verb, Verb::Update(changes) if changes.no_reads) {
-                return Err(Changes::read_required());
-            }
-            *known = self.admit(Box::pin(self.read(session)).await?)?;
+    /// What is stored, for a plan that depends on it.
+    pub(crate) async fn learn(&self, session: &Session) -> Result<Known> {
+        if matches!(&self.verb, Verb::Update(changes) if changes.no_reads) {
+            return Err(Changes::read_required());
         }
+        self.admit(self.read(session).await?)
     }
 
-    pub(crate) fn show(&self, returns: Returns, settings: &Settings) -> Result<String> {
-        let planned = self
-            .plan(&Known::Nothing, returns)
-            .and_then(|planned| planned.ok_or_else(Changes::read_required));
-        planned.map(|planned| settings.show(planned.body)).map_err(|error| self.explain(error))
+    /// Appends the first request, unless that depends on the stored item.
+    pub(crate) fn show(&self, form: Form, body: &mut Vec<u8>) -> Result<()> {
+        let planned = self.plan(&Known::Nothing, form, body);
+        let shown =
+            planned.and_then(|planned| planned.map(drop).ok_or_else(Changes::read_required));
+        shown.map_err(|error| self.explain(error))
     }
 
     pub(crate) async fn send<E: DynamoEntity, R: Returning<E>>(
@@ -82,9 +74,16 @@ impl Write {
         };
         let mut known = Known::Nothing;
         for races in 0..MAX_RACES {
-            race_pause(session, races).await;
-            let Planned { operation, body, guards, fresh } =
-                self.plan_with_read(&mut known, returns, session).await?;
+            if races > 0 {
+                Box::pin(race_pause(session, races)).await;
+            }
+            let mut body = Vec::with_capacity(self.usual_len());
+            let Planned { operation, guards, fresh } = loop {
+                match self.plan(&known, Form::Alone(returns), &mut body)? {
+                    Some(planned) => break planned,
+                    None => known = Box::pin(self.learn(session)).await?,
+                }
+            };
             let operation = operation.unwrap_or(Operation::UpdateItem);
             match session.call(&self.table, operation, body, effect).await {
                 Ok(answer) => return Ok(Outcome { reply: answer.body, fresh }),

@@ -63,7 +63,9 @@ impl Write {
             }
             _ => {
                 let action = Action::new(path, change);
-                self.changes()?.actions.extend((!action.is_empty()).then_some(action));
+                if !action.is_empty() {
+                    self.changes()?.actions.push(action);
+                }
                 return Ok(());
             }
         };
@@ -97,7 +99,7 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
         value: impl Operand<T>,
     ) -> Self {
         self.act(path.raw, |path| {
-            path.encode::<T, C>(&value.into_value(), 0).map(Change::SetIfAbsent)
+            path.literal::<T, C>(&value.into_value()).map(Change::SetIfAbsent)
         })
     }
 
@@ -175,14 +177,15 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
     ) -> Self {
         self.edit(|write| {
             let path = field.raw;
-            let (Step::Field(field), []) = (&path.root, &path.rest[..]) else {
+            let (Step::Field(field), []) = (&path.root, path.rest()) else {
                 return Err(path.blame(Error::request("`given` takes a top-level field")));
             };
-            let value = path.encode::<T, C>(&value.into_value(), 0)?;
+            let value = path.literal::<T, C>(&value.into_value())?;
             write.changes()?.given.push((field.name, value.clone()));
-            let is_given =
-                |stored| Test::Compare(stored, Comparator::Eq, Arg::Value(value.clone())).folded();
-            write.require(Test::reading(path, true, &is_given));
+            let is_given = |stored| {
+                Test::Compare(stored, Comparator::Eq, Arg::literal(value.clone())).folded()
+            };
+            write.require(Test::reading(path, true, is_given));
             Ok(())
         })
     }
@@ -227,7 +230,7 @@ fn splice<K: Sequence>(
 
 #[diagnostic::do_not_recommend]
 impl<E, O> crate::ops::Step for Update<E, Nothing, O> {
-    fn into_write(self) -> Result<Write> {
-        self.write.map(|write| *write)
+    fn into_write(self) -> Result<Box<Write>> {
+        self.write
     }
 }

@@ -45,20 +45,19 @@ impl<'a> Decoder<'a> {
     /// value after [`is_at`](Self::is_at), or else call [`skip_field`](Self::skip_field).
     #[inline(always)]
     pub fn next_field(&mut self, cursor: &mut FieldCursor<'a>) -> Result<Option<u32>> {
-        if cursor.state == State::Unread {
-            if !self.json.eat(",") {
-                return match self.json.eat("}") {
-                    true => self.leave(&cursor.entries).map(|()| None),
-                    false => self.next_field_slowly(cursor),
-                };
+        let is_at_name = match (cursor.state, &mut cursor.entries.0) {
+            (State::Unread, _) if self.json.eat(",") => true,
+            (State::Unread, _) if self.json.eat("}") => {
+                return self.leave(&cursor.entries).map(|()| None);
             }
-        } else if let (State::Opened, Walk::Json { first, .. }) =
-            (cursor.state, &mut cursor.entries.0)
-            && self.json.rest().starts_with('"')
-        {
-            (cursor.state, *first) = (State::Unread, false);
-        } else {
-            return self.next_field_slowly(cursor);
+            (State::Opened, Walk::Json { first, .. }) if self.json.rest().starts_with('"') => {
+                (cursor.state, *first) = (State::Unread, false);
+                true
+            }
+            _ => false,
+        };
+        if !is_at_name {
+            return Ok(self.read_name(cursor)?.then(|| head_of(&cursor.name)));
         }
         Ok(Some(match self.json.rest().as_bytes().first_chunk::<5>() {
             Some([_quote, head @ ..]) => u32::from_le_bytes(*head),
@@ -66,12 +65,12 @@ impl<'a> Decoder<'a> {
         }))
     }
 
-    fn next_field_slowly(&mut self, cursor: &mut FieldCursor<'a>) -> Result<Option<u32>> {
-        if std::mem::replace(&mut cursor.state, State::Read) != State::Missed {
-            let Some(name) = self.next_entry(&mut cursor.entries)? else { return Ok(None) };
-            cursor.name = name;
+    /// False at the end of the map.
+    fn read_name(&mut self, cursor: &mut FieldCursor<'a>) -> Result<bool> {
+        if std::mem::replace(&mut cursor.state, State::Read) == State::Missed {
+            return Ok(true);
         }
-        Ok(Some(head_of(&cursor.name)))
+        Ok(self.next_entry(&mut cursor.entries)?.map(|name| cursor.name = name).is_some())
     }
 
     /// Whether the attribute has this name, whose JSON with its colon is `quoted`.

@@ -37,7 +37,7 @@ enum Node<'a> {
     JsonMember(Type),
     Value(&'a Value),
     Item(&'a Attributes),
-    Text(Type, &'a String),
+    Text(Type, &'a str),
     Bytes(&'a aws_sdk_dynamodb::primitives::Blob),
 }
 
@@ -58,6 +58,10 @@ impl<'a> Decoder<'a> {
 
     pub(crate) fn value(value: &'a Value) -> Self {
         Self { json: Reader::default(), node: Node::Value(value), depth: 1 }
+    }
+
+    pub(super) fn text_value(text: &'a str) -> Self {
+        Self { json: Reader::default(), node: Node::Text(Type::S, text), depth: 1 }
     }
 
     /// Where the JSON continues.
