@@ -265,11 +265,11 @@ impl Test {
     }
 
     /// The tests that are joined by `and` at the top.
-    pub(crate) fn into_conjuncts(self) -> Vec<Self> {
+    pub(crate) fn conjuncts(&self) -> &[Self] {
         match self {
             Self::All(tests) => tests,
-            Self::Always(true) => Vec::new(),
-            test => vec![test],
+            Self::Always(true) => &[],
+            test => std::slice::from_ref(test),
         }
     }
 

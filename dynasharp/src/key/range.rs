@@ -23,9 +23,13 @@ pub(crate) struct SortRange {
     /// What every matching key starts with.
     prefix: String,
     rest: Rest,
-    /// Inclusive ends of the span.
-    pub(crate) low: Option<String>,
-    pub(crate) high: Option<String>,
+}
+
+/// The keys that DynamoDB is asked for.
+pub(crate) enum Span<'a> {
+    Prefix(&'a str),
+    /// With both ends.
+    Between(Option<String>, Option<String>),
 }
 
 /// What may follow the prefix.
@@ -35,7 +39,8 @@ enum Rest {
     Anything,
     /// Nothing, or further segments.
     Segments,
-    Field(&'static Segment, SortTest<String>),
+    /// A field that passes the test, and whether a delimiter may follow it.
+    Field(&'static Segment, Box<SortTest<String>>, bool),
 }
 
 impl SortRange {
@@ -48,7 +53,7 @@ impl SortRange {
         open: bool,
     ) -> Result<Self> {
         let delimiter = char::from(template.delimiter);
-        let mut prefix = String::new();
+        let mut prefix = String::with_capacity(64);
         let mut fixed = fixed.iter().peekable();
         let mut rest = if open && !template.is_bare() { Rest::Segments } else { Rest::Nothing };
         for (position, segment) in template.segments.iter().enumerate() {
@@ -60,7 +65,11 @@ impl SortRange {
             let Some(slot) = &segment.slot else { continue };
             let Some(value) = fixed.next() else {
                 rest = match test {
-                    Some(test) => Rest::Field(segment, as_text(template, slot, test)?),
+                    Some(test) => {
+                        let is_last = position + 1 == template.segments.len();
+                        let goes_on = (open || !is_last) && !template.is_bare();
+                        Rest::Field(segment, Box::new(as_text(template, slot, test)?), goes_on)
+                    }
                     None => Rest::Anything,
                 };
                 break;
@@ -68,28 +77,33 @@ impl SortRange {
             template.write_slot(slot, value, &mut prefix)?;
             prefix.push_str(segment.suffix);
         }
-        let (low, high) = match &rest {
+        Ok(Self { template, prefix, rest })
+    }
+
+    pub(crate) fn span(&self) -> Span<'_> {
+        let (prefix, delimiter) = (&self.prefix, char::from(self.template.delimiter));
+        let (low, high) = match &self.rest {
+            Rest::Anything => {
+                return Span::Prefix(&prefix[..prefix.floor_char_boundary(MAX_SORT_KEY)]);
+            }
             Rest::Nothing => (prefix.clone(), Some(prefix.clone())),
-            Rest::Anything => (prefix.clone(), successor(&prefix)),
             Rest::Segments => (prefix.clone(), successor(&format!("{prefix}{delimiter}"))),
-            Rest::Field(_, SortTest::BeginsWith(text)) => {
-                (prefix.clone() + text, successor(&(prefix.clone() + text)))
-            }
-            Rest::Field(segment, SortTest::Within(low, high)) => {
-                let is_last =
-                    template.segments.last().is_some_and(|last| std::ptr::eq(last, *segment));
-                let goes_on = (open || !is_last) && !template.is_bare();
-                let follower = segment.suffix.chars().next().or(goes_on.then_some(delimiter));
-                field_span(&prefix, segment, low.as_ref(), high.as_ref(), follower)
-            }
+            Rest::Field(segment, test, goes_on) => match &**test {
+                SortTest::BeginsWith(text) => {
+                    (prefix.clone() + text, successor(&(prefix.clone() + text)))
+                }
+                SortTest::Within(low, high) => {
+                    let follower = segment.suffix.chars().next().or(goes_on.then_some(delimiter));
+                    field_span(prefix, segment, low.as_ref(), high.as_ref(), follower)
+                }
+            },
         };
-        let (low, high) = storable(low, high);
-        Ok(Self { template, prefix, rest, low, high })
+        storable(low, high)
     }
 
     /// Text that is equal for equal ranges over one template.
     pub(crate) fn identity(&self) -> String {
-        let test = if let Rest::Field(_, test) = &self.rest { Some(test) } else { None };
+        let test = if let Rest::Field(_, test, _) = &self.rest { Some(test) } else { None };
         format!("{:?}{test:?}", self.prefix)
     }
 
@@ -110,10 +124,10 @@ impl SortRange {
             Rest::Segments => {
                 tail.bytes().next().is_none_or(|next| next == self.template.delimiter)
             }
-            Rest::Field(segment, test) => {
+            Rest::Field(segment, test, _) => {
                 let field =
                     self.template.split(tail).next().and_then(|part| before(part, segment.suffix));
-                field.is_some_and(|field| match test {
+                field.is_some_and(|field| match &**test {
                     SortTest::BeginsWith(start) => field.starts_with(start),
                     SortTest::Within(low, high) => RangeBounds::<str>::contains(
                         &(low.as_ref().map(String::as_str), high.as_ref().map(String::as_str)),
@@ -200,18 +214,18 @@ fn successor(prefix: &str) -> Option<String> {
 }
 
 /// Widens a span until DynamoDB accepts its ends as key values.
-fn storable(mut low: String, high: Option<String>) -> (Option<String>, Option<String>) {
+fn storable(mut low: String, high: Option<String>) -> Span<'static> {
     low.truncate(low.floor_char_boundary(MAX_SORT_KEY));
     let high = high.and_then(|high| match high.len() {
         0 => Some("\0".to_owned()),
         1..=MAX_SORT_KEY => Some(high),
         _ => successor(&high[..high.floor_char_boundary(MAX_SORT_KEY - 1)]),
     });
-    (Some(low).filter(|low| !low.is_empty()), high)
+    Span::Between(Some(low).filter(|low| !low.is_empty()), high)
 }
 
 /// The least span that holds every key of the templates.
-pub(crate) fn prefix_span(templates: &[&Template]) -> (Option<String>, Option<String>) {
+pub(crate) fn prefix_span(templates: &[&Template]) -> Span<'static> {
     let (lows, highs): (Vec<_>, Vec<_>) = (templates.iter())
         .map(|template| match template.leading_literal() {
             (whole, true) => (whole.clone(), Some(whole)),

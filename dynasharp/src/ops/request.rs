@@ -95,7 +95,7 @@ impl Session {
         seal(body, self.meter.as_ref()).into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call<'a>(
         &'a self,
         table: &'a Table,

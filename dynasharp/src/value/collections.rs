@@ -86,11 +86,16 @@ fn decode_each<T, C: Codec<T>>(input: &mut Decoder<'_>, expected: Type) -> Resul
         return Ok(Vec::new());
     }
     let mut elements = input.elements(expected)?;
-    let mut out = Vec::with_capacity(elements.len_hint());
-    while input.next_element(&mut elements)? {
-        out.push(C::decode(input).map_err(|error| error.in_element(out.len()))?);
+    if !input.next_element(&mut elements)? {
+        return Ok(Vec::new());
     }
-    Ok(out)
+    let mut out = Vec::with_capacity(elements.len_hint().unwrap_or(4));
+    loop {
+        out.push(C::decode(input).map_err(|error| error.in_element(out.len()))?);
+        if !input.next_element(&mut elements)? {
+            return Ok(out);
+        }
+    }
 }
 
 #[inline]
@@ -106,7 +111,7 @@ fn from_bytes<T: 'static>(bytes: Vec<u8>) -> Result<Vec<T>> {
 }
 
 macro_rules! lists {
-    ($([$($generics:tt)*] $list:ty;)*) => {$(
+    ($([$($generics:tt)*] $list:ty: $from_vec:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: DynamoValue + $($generics)*> DynamoValue for $list {
             type Codec = Each<Native>;
@@ -130,14 +135,14 @@ macro_rules! lists {
 
             #[inline]
             fn decode(input: &mut Decoder<'_>) -> Result<$list> {
-                FromVec::from_vec(match C::FORM.byte {
+                Ok($from_vec(match C::FORM.byte {
                     true => from_bytes(decode_bytes(input)?)?,
                     false => decode_list::<T, C>(input)?,
-                })
+                }))
             }
 
             fn missing() -> Option<$list> {
-                FromVec::from_vec(Vec::new()).ok()
+                Some($from_vec(Vec::new()))
             }
 
             fn to_scalar<'a>(list: &'a $list) -> Result<Scalar<'a>> {
@@ -151,7 +156,7 @@ macro_rules! lists {
 
             fn from_scalar(scalar: Scalar<'_>) -> Result<$list> {
                 match scalar {
-                    Scalar::Bytes(bytes) => FromVec::from_vec(from_bytes(bytes.into_owned())?),
+                    Scalar::Bytes(bytes) => from_bytes(bytes.into_owned()).map($from_vec),
                     _ => Err(Scalar::unfit("bytes")),
                 }
             }
@@ -164,26 +169,16 @@ macro_rules! lists {
             }
         }
 
-        impl<T: $($generics)*> FromVec<T> for $list {
-            #[inline]
-            fn from_vec(elements: Vec<T>) -> Result<Self> {
-                Ok(elements.into_iter().collect())
-            }
-        }
-    )*};
-}
-
-trait FromVec<T>: Sized {
-    fn from_vec(elements: Vec<T>) -> Result<Self>;
+        )*};
 }
 
 lists! {
-    [Sized] Vec<T>;
-    [Sized] VecDeque<T>;
-    [Sized] LinkedList<T>;
-    [Sized] Box<[T]>;
-    [Sized] Arc<[T]>;
-    [Clone] Cow<'static, [T]>;
+    [Sized] Vec<T>: Vec::from;
+    [Sized] VecDeque<T>: VecDeque::from;
+    [Sized] LinkedList<T>: LinkedList::from_iter;
+    [Sized] Box<[T]>: Vec::into_boxed_slice;
+    [Sized] Arc<[T]>: Arc::from;
+    [Clone] Cow<'static, [T]>: Cow::Owned;
 }
 
 #[diagnostic::do_not_recommend]

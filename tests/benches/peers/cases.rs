@@ -31,6 +31,9 @@ fn assert_pays(update: &Value) {
 }
 
 pub fn run<S: Shape>(bench: &Bench) {
+    if !bench.may_want(S::NAME) {
+        return;
+    }
     let (canned, mut rng) = (Canned::default(), fastrand::Rng::with_seed(7));
     let subjects = Subjects::new(&config_with(canned.clone()));
     macro_rules! case {
@@ -74,7 +77,8 @@ pub fn run<S: Shape>(bench: &Bench) {
     case!("update", "{}".into(), (), |s| Subject::update::<S>(s, 1), |()| assert_pays(
         &canned.last_request()
     ));
-    for (name, count) in [("query of 1", 1), ("query of 100", 100), ("query of 1 MB", fill_a_page)]
+    for (name, count) in
+        [("query of one", 1), ("query of 100", 100), ("query of 1 MB", fill_a_page)]
     {
         let Some(expected) = samples.get(..count) else { continue };
         case!(
@@ -85,11 +89,21 @@ pub fn run<S: Shape>(bench: &Bench) {
             |got| assert_eq!(got, expected)
         );
     }
+    let in_one_order =
+        |item: &S| shuffled(item.to_item().unwrap(), &mut fastrand::Rng::with_seed(7));
+    let expected = &samples[..hundred];
+    case!(
+        format!("query in one order, of {hundred}"),
+        page(&Vec::from_iter(expected.iter().map(in_one_order))),
+        expected,
+        |s| Subject::query::<S>(s),
+        |got| assert_eq!(got, expected)
+    );
+
     let reply = format!(
         r#"{{"Responses":{{"{TABLE}":[{}]}},"UnprocessedKeys":{{}}}}"#,
         stored[..hundred].join(",")
     );
-    let expected = &samples[..hundred];
     case!(
         format!("batch get of {hundred}"),
         reply,

@@ -35,6 +35,11 @@ impl Bench {
         name.contains(&self.filter)
     }
 
+    /// False if the filter names another shape, whose samples then need not be made.
+    pub fn may_want(&self, shape: &str) -> bool {
+        self.filter.split_once(':').is_none_or(|(named, _)| shape.ends_with(named))
+    }
+
     pub fn heading(&self) {
         println!(
             "Median µs a call. `ratio` is the fastest peer over dynasharp; `allocs` leaves out the canned client's."
@@ -89,8 +94,11 @@ impl Bench {
             .filter_map(|at| Some((at, medians[at]?)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .unwrap();
-        let [own_allocations, peer_allocations] =
-            [0, fastest].map(|at| allocations(|| runners[at].as_mut().unwrap()(4)) / 4 - canned);
+        // The least of three, since a call in a new second prepares its signature anew.
+        let [own_allocations, peer_allocations] = [0, fastest].map(|at| {
+            let counts = [(); 3].map(|()| allocations(|| runners[at].as_mut().unwrap()(1)));
+            counts.into_iter().min().unwrap() - canned
+        });
         let cell = |value: Option<f64>| {
             value.map_or(String::new(), |value| {
                 format!("{value:.*}", if value < 10.0 { 2 } else { 1 })

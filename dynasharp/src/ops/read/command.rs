@@ -6,9 +6,12 @@ use std::task::{Context, Poll};
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
+use smallvec::SmallVec;
+
 use super::access::{Access, Consistent, Local, Querying, Scanning, Whole};
 use super::cursor::{Cursor, Position};
-use super::lanes::{Lanes, Options, Source};
+use super::lanes::Lanes;
+use super::options::{Options, Source};
 use super::pager::Pager;
 use super::{Index, Select};
 use crate::entity::{DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, SetMember};
@@ -26,7 +29,8 @@ const MERGE_PAGE: usize = 100;
 /// A query or a scan of the entity `E` that gives `T`s. `A` is the table or the kind of index.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Read<E, T, A, M> {
-    options: Options,
+    /// Boxed, since each builder method moves the command.
+    options: Box<Options>,
     settings: Settings,
     types: PhantomData<fn(E, A, M) -> T>,
 }
@@ -90,9 +94,11 @@ impl Table {
         &self,
         partitions: impl IntoIterator<Item = S>,
     ) -> Query<S::Entity, S::Entity, S::Access> {
-        let selections =
-            partitions.into_iter().map(|partition| partition.into_key_condition().selection);
-        self.read(selections.collect::<Result<_>>().map(Source::Query))
+        let mut selections = SmallVec::new();
+        let all_valid = partitions.into_iter().try_for_each(|partition| {
+            partition.into_key_condition().selection.map(|selection| selections.push(selection))
+        });
+        self.read(all_valid.map(|()| Source::Query(selections)))
     }
 
     /// Reads every item of an entity, which costs as much as reading the whole table.
@@ -114,7 +120,7 @@ impl Table {
             concurrency: 16,
             max_requests: None,
         };
-        Read { options, settings: Settings::default(), types: PhantomData }
+        Read { options: Box::new(options), settings: Settings::default(), types: PhantomData }
     }
 }
 
@@ -241,11 +247,29 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         self
     }
 
-    fn lanes(self, counts: bool) -> Result<Lanes> {
-        let entity = self.options.entity.name;
-        self.options
-            .lanes(T::MEMBERS, counts, self.settings)
-            .map_err(|error| error.in_entity(entity))
+    fn lanes(&self, counts: bool) -> Result<Lanes> {
+        let lanes = self.options.lanes(T::MEMBERS, counts, &self.settings);
+        lanes.map_err(|error| error.in_entity(self.options.entity.name))
+    }
+
+    async fn each<U: Readable>(&self, counts: bool, mut take: impl FnMut(U)) -> Result<()> {
+        let lanes = self.lanes(counts)?;
+        if lanes.lanes.len() == 1 {
+            // With nothing to merge or hold back, items go from the reply straight to the caller.
+            let (session, mut position) = (lanes.settings.start(), Position::Start);
+            while position != Position::End {
+                position = lanes
+                    .fetch(&session, (0, &position), None, |item, _| item.map(&mut take))
+                    .await?
+                    .1;
+            }
+            return Ok(());
+        }
+        let mut pager = Box::new(Pager::new(lanes, None, usize::MAX)?);
+        while let Some(item) = pager.next(None).await? {
+            take(item?);
+        }
+        Ok(())
     }
 
     /// The body of the first request, or `None` if nothing can match and none is needed.
@@ -254,7 +278,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     ///
     /// If the command is not valid.
     pub fn to_request_json(&self) -> Result<Option<String>> {
-        let lanes = self.clone().lanes(false)?.lanes;
+        let lanes = self.lanes(false)?.lanes;
         Ok(lanes.into_iter().find_map(|lane| lane.body).map(|body| self.settings.show(body)))
     }
 
@@ -265,7 +289,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// If a request fails.
     pub async fn count(self) -> Result<u64> {
         let mut count = 0;
-        each::<Counted<T>>(self.lanes(true)?, |_| count += 1).await.map(|()| count)
+        self.each::<Counted<T>>(true, |_| count += 1).await.map(|()| count)
     }
 
     /// Every match, over as many pages as there are.
@@ -278,7 +302,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         A: Whole,
     {
         let mut items = Vec::new();
-        each(self.lanes(false)?, |item| items.push(item)).await.map(|()| items)
+        self.each(false, |item| items.push(item)).await.map(|()| items)
     }
 
     /// The first match.
@@ -340,21 +364,4 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         };
         Items(stream::unfold(Some(pager), advance).fuse().boxed())
     }
-}
-
-async fn each<T: Readable>(lanes: Lanes, mut take: impl FnMut(T)) -> Result<()> {
-    if lanes.lanes.len() == 1 {
-        // With nothing to merge or hold back, items go from the reply straight to the caller.
-        let (session, mut position) = (lanes.settings.start(), Position::Start);
-        while position != Position::End {
-            position =
-                lanes.fetch(&session, (0, &position), None, |item, _| item.map(&mut take)).await?.1;
-        }
-        return Ok(());
-    }
-    let mut pager = Box::new(Pager::new(lanes, None, usize::MAX)?);
-    while let Some(item) = pager.next(None).await? {
-        take(item?);
-    }
-    Ok(())
 }

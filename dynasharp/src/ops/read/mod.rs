@@ -3,8 +3,11 @@
 pub mod access;
 mod command;
 mod cursor;
+mod lane;
 mod lanes;
+mod options;
 mod pager;
+mod projection;
 mod select;
 
 pub use command::{Items, Page, Query, Read, Scan};

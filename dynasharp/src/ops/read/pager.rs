@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use super::cursor::{Cursor, Position, foreign_cursor};
+use super::lane::Lane;
 use super::lanes::Lanes;
 use crate::entity::{Envelope, Found, Readable};
 use crate::error::{Error, ErrorKind, Result};
@@ -100,7 +101,7 @@ impl Lanes {
         let (mut rest, mut renderer) = (Vec::new(), Renderer::new());
         renderer.conjunction(&[&self.residual], &mut rest)?;
         renderer.finish(&mut rest)?;
-        let bodies = self.lanes.iter().map(super::lanes::Lane::identity);
+        let bodies = self.lanes.iter().map(Lane::identity);
         let hash = bodies.fold(Sha256::new_with_prefix(rest), Digest::chain_update).finalize();
         Ok(std::array::from_fn(|at| hash[at]))
     }
@@ -136,7 +137,7 @@ impl<T: Readable> Pager<T> {
             Some(cursor) => cursor.positions(lanes.fingerprint()?)?,
             None => vec![Position::Start; lanes.lanes.len()],
         };
-        let fits = |(position, lane): (&Position, &super::lanes::Lane)| match position {
+        let fits = |(position, lane): (&Position, &Lane)| match position {
             Position::After(key) => {
                 let is_key = |name: &&str| {
                     key.get(*name)

@@ -18,7 +18,7 @@ pub(super) struct Selection {
     /// The partition's values in the order of their first use, then the fixed sort fields.
     pub(super) values: Vec<Scalar<'static>>,
     pub(super) partition_values: usize,
-    pub(super) test: Option<SortTest<Scalar<'static>>>,
+    pub(super) test: Option<Box<SortTest<Scalar<'static>>>>,
 }
 
 /// A partition of the table or of an index, and perhaps a range within it.
@@ -40,9 +40,11 @@ impl<E, A> KeyCondition<E, A> {
         index: Option<&'static IndexMeta>,
         partition: [Result<Scalar<'static>>; N],
     ) -> Self {
-        let values: Result<_> = partition.into_iter().collect();
+        let mut values = Vec::with_capacity(N + 1);
+        let all_valid =
+            partition.into_iter().try_for_each(|value| value.map(|value| values.push(value)));
         let selection =
-            values.map(|values| Selection { index, values, partition_values: N, test: None });
+            all_valid.map(|()| Selection { index, values, partition_values: N, test: None });
         Self { selection, types: PhantomData }
     }
 
@@ -102,7 +104,7 @@ macro_rules! ranges {
             self.condition.edit(|selection| {
                 $(let $value = C::to_bound(&$value.into_value())?.into_owned();)*
                 let (low, high): (Bound<_>, Bound<_>) = ($low, $high);
-                selection.test = Some(SortTest::Within(low, high));
+                selection.test = Some(Box::new(SortTest::Within(low, high)));
                 Ok(())
             })
         }
@@ -140,7 +142,8 @@ impl<E, A, T, C: Codec<T>, F, Next: From<KeyCondition<E, A>>> SortField<E, A, T,
         C::Kind: Prefixed,
     {
         self.condition.edit(|selection| {
-            Self::scalar(prefix).map(|prefix| selection.test = Some(SortTest::BeginsWith(prefix)))
+            Self::scalar(prefix)
+                .map(|prefix| selection.test = Some(Box::new(SortTest::BeginsWith(prefix))))
         })
     }
 }

@@ -30,11 +30,11 @@ impl Entries<'_> {
 
 impl Elements<'_> {
     #[inline]
-    pub(crate) fn len_hint(&self) -> usize {
+    pub(crate) fn len_hint(&self) -> Option<usize> {
         match self {
-            Self::Tree { parent: Value::L(list), .. } => list.len(),
-            Self::Tree { parent: Value::Ss(set) | Value::Ns(set), .. } => set.len(),
-            _ => 0,
+            Self::Tree { parent: Value::L(list), .. } => Some(list.len()),
+            Self::Tree { parent: Value::Ss(set) | Value::Ns(set), .. } => Some(set.len()),
+            _ => None,
         }
     }
 }

@@ -1,0 +1,224 @@
+//! One lane: a partition's key condition, and the tests that make it exact.
+
+use std::cmp::Ordering;
+use std::ops::Bound;
+
+use smallvec::SmallVec;
+
+use super::select::Selection;
+use crate::entity::{EntityMeta, IndexMeta, SetMember};
+use crate::error::{Error, Result};
+use crate::expr::{Arg, Comparator, RawPath, Test};
+use crate::key::{
+    Format, Input, KeyAttribute, KeyValue, SortRange, SortTest, Span, Template, prefix_span,
+};
+use crate::value::{Literal, Scalar};
+
+pub(super) struct Lane {
+    /// The request's members, each followed by a comma. `None` if nothing can match.
+    pub(super) body: Option<Vec<u8>>,
+    pub(super) key_test: Test,
+    pub(super) range: Option<SortRange>,
+    /// The sort templates of the entity's other access patterns on this index.
+    pub(super) siblings: Vec<&'static Template>,
+    /// A range that the key's coarse time format cannot decide.
+    pub(super) coarse: Option<Box<(&'static Input, SortTest<Scalar<'static>>)>>,
+}
+
+pub(super) fn key_attributes(
+    entity: &'static EntityMeta,
+    index: Option<&'static IndexMeta>,
+) -> (&'static [&'static KeyAttribute], &'static [&'static KeyAttribute]) {
+    index.map_or((std::slice::from_ref(&entity.partition), entity.sort.as_slice()), |index| {
+        (index.partition, index.sort)
+    })
+}
+
+impl Lane {
+    pub(super) fn new(key_test: Test) -> Self {
+        Self { body: None, key_test, range: None, siblings: Vec::new(), coarse: None }
+    }
+
+    /// Bytes that are equal for lanes that give the same items.
+    pub(super) fn identity(&self) -> Vec<u8> {
+        let tests = format!(
+            "{:?}{:?}",
+            self.range.as_ref().map(SortRange::identity),
+            self.coarse.as_deref().map(|(_, test)| test)
+        );
+        [self.body.as_deref().unwrap_or_default(), tests.as_bytes()].concat()
+    }
+
+    /// `others` are the entities that are read, if not just `entity`.
+    pub(super) fn select(
+        entity: &'static EntityMeta,
+        selection: &Selection,
+        others: Option<&[SetMember]>,
+    ) -> Result<Self> {
+        let (partition, sort) = key_attributes(entity, selection.index);
+        let (given, fixed) = selection.values.split_at(selection.partition_values);
+        let mut named = SmallVec::<[&str; 4]>::new();
+        let mut value_of = |name: &'static str| {
+            let position = named.iter().position(|known| *known == name).unwrap_or_else(|| {
+                named.push(name);
+                named.len() - 1
+            });
+            given
+                .get(position)
+                .map(Scalar::borrowed)
+                .ok_or_else(|| Error::request("the partition lacks a value"))
+        };
+        let plain = |key: &KeyAttribute, value: Scalar<'_>| {
+            KeyValue::new(value).map_err(|e| e.in_field(key.name)).and_then(|v| key.checked(v))
+        };
+        let (mut lane, mut partition_text) = (Self::new(Test::TRUE), None);
+        for key in partition {
+            let value = match key.template() {
+                Some(_) => key.value_from(&mut |input| value_of(input.name))?,
+                None => plain(key, value_of(key.name)?)?,
+            };
+            partition_text = others.and_then(|_| value.as_text().map(str::to_owned));
+            lane.key_test = lane.key_test.and(compare(key.name, Comparator::Eq, value));
+        }
+        let test = selection.test.as_deref();
+        let sort_test = match (sort.first().and_then(|key| key.template()), others) {
+            (_, Some(members)) if fixed.is_empty() && test.is_none() => match sort {
+                [key] => member_span(members, (partition[0].name, partition_text), key.name),
+                _ => Test::TRUE,
+            },
+            (Some(template), _) => {
+                let range = SortRange::new(template, fixed, test, others.is_some())?;
+                let slot = template
+                    .slots()
+                    .nth(fixed.len())
+                    .filter(|slot| matches!(slot.format, Format::Time(_)));
+                lane.coarse =
+                    slot.zip(test).map(|(slot, test)| Box::new((slot.input, test.clone())));
+                let test = text_span(sort[0].name, range.span());
+                // In the table, an entity's own shape already means all of its range.
+                let is_whole =
+                    selection.index.is_none() && fixed.is_empty() && selection.test.is_none();
+                lane.range = (!is_whole).then_some(range);
+                let is_sibling = |other: &&&IndexMeta| {
+                    others.is_none()
+                        && selection
+                            .index
+                            .is_some_and(|own| own.name == other.name && own.method != other.method)
+                };
+                lane.siblings = entity
+                    .indexes
+                    .iter()
+                    .filter(is_sibling)
+                    .filter_map(|other| other.sort.first()?.template())
+                    .collect();
+                test
+            }
+            (None, _) if fixed.len() + usize::from(test.is_some()) > sort.len() => {
+                return Err(Error::request(
+                    "the query has more sort conditions than the key has attributes",
+                ));
+            }
+            (None, _) => {
+                let equal = |(key, value): (&&KeyAttribute, &Scalar<'_>)| {
+                    plain(key, value.clone()).map(|v| compare(key.name, Comparator::Eq, v))
+                };
+                let range = test.map(|test| plain_range(sort[fixed.len()], test));
+                Test::all(sort.iter().zip(fixed).map(equal).chain(range).map(Test::from))
+            }
+        };
+        lane.key_test = lane.key_test.and(sort_test);
+        Ok(lane)
+    }
+}
+
+/// The span of sort keys that the members can occupy in one partition.
+fn member_span(
+    members: &[SetMember],
+    (partition, value): (&'static str, Option<String>),
+    sort: &'static str,
+) -> Test {
+    let mut templates = Vec::new();
+    for SetMember { entity, .. } in members {
+        let keys = |name: &'static str| entity.all_keys().filter(move |key| key.name == name);
+        let fits = |key: &'static KeyAttribute| {
+            key.template()
+                .zip(value.as_ref())
+                .is_none_or(|(template, value)| template.has_shape(value))
+        };
+        if keys(partition).next().is_some() && !keys(partition).any(fits) {
+            continue;
+        }
+        if entity.is_untyped() || entity.record.models(sort) {
+            return Test::TRUE;
+        }
+        templates.extend(keys(sort).filter_map(KeyAttribute::template));
+    }
+    if templates.is_empty() {
+        Test::Always(false)
+    } else {
+        text_span(sort, prefix_span(&templates))
+    }
+}
+
+fn compare(name: &'static str, comparator: Comparator, value: KeyValue) -> Test {
+    Test::Compare(Arg::Path(RawPath::named(name)), comparator, Arg::literal(value))
+}
+
+fn span(name: &'static str, low: Option<KeyValue>, high: Option<KeyValue>) -> Test {
+    match (low, high) {
+        (Some(low), Some(high)) => match low.cmp(&high) {
+            Ordering::Less => Test::Between(
+                Arg::Path(RawPath::named(name)),
+                Arg::literal(low),
+                Arg::literal(high),
+            ),
+            Ordering::Equal => compare(name, Comparator::Eq, low),
+            Ordering::Greater => Test::Always(false),
+        },
+        (Some(low), None) => compare(name, Comparator::Ge, low),
+        (None, Some(high)) => compare(name, Comparator::Le, high),
+        (None, None) => Test::TRUE,
+    }
+}
+
+fn text_span(name: &'static str, keys: Span<'_>) -> Test {
+    let key = |text: String| KeyValue::S(text.into());
+    match keys {
+        Span::Prefix("") => Test::TRUE,
+        Span::Prefix(prefix) => {
+            Test::BeginsWith(Arg::Path(RawPath::named(name)), Literal::Text(prefix.into()))
+        }
+        Span::Between(low, high) => span(name, low.map(key), high.map(key)),
+    }
+}
+
+/// DynamoDB refuses an empty key value, which is below every stored one.
+fn plain_range(key: &'static KeyAttribute, test: &SortTest<Scalar<'_>>) -> Result<Test> {
+    let value = |scalar: &Scalar<'_>| match KeyValue::new(scalar.clone())
+        .map_err(|error| error.in_field(key.name))?
+    {
+        value if value.len() == 0 => Ok(None),
+        value => key.checked(value).map(Some),
+    };
+    let (never, name) = (Test::Always(false), key.name);
+    Ok(match test {
+        SortTest::BeginsWith(prefix) => value(prefix)?.map_or(Test::TRUE, |prefix| {
+            Test::BeginsWith(Arg::Path(RawPath::named(name)), prefix.into())
+        }),
+        SortTest::Within(Bound::Excluded(low), _) => {
+            value(low)?.map_or(Test::TRUE, |low| compare(name, Comparator::Gt, low))
+        }
+        SortTest::Within(_, Bound::Excluded(high)) => {
+            value(high)?.map_or(never, |high| compare(name, Comparator::Lt, high))
+        }
+        SortTest::Within(low, high) => {
+            let end = |bound: &Bound<Scalar<'_>>| {
+                if let Bound::Included(end) = bound { value(end).map(Some) } else { Ok(None) }
+            };
+            match (end(low)?.flatten(), end(high)?) {
+                (_, Some(None)) => never,
+                (low, high) => span(name, low, high.flatten()),
+            }
+        }
+    })
+}

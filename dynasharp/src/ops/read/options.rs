@@ -1,0 +1,203 @@
+//! Turns a query or scan into requests.
+
+use smallvec::SmallVec;
+
+use super::lane::{Lane, key_attributes};
+use super::lanes::Lanes;
+use super::projection::projection;
+use super::select::Selection;
+use crate::entity::{EntityMeta, IndexMeta, SetMember};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::{Renderer, Test};
+use crate::ops::Table;
+use crate::ops::request::Settings;
+use crate::value::json;
+
+/// All that a query or scan command has been told.
+#[derive(Clone)]
+pub(super) struct Options {
+    pub(super) table: Table,
+    pub(super) entity: &'static EntityMeta,
+    pub(super) source: Result<Source>,
+    pub(super) filter: Test,
+    /// Whether other entities than the one that made the key condition are read.
+    pub(super) is_open: bool,
+    pub(super) descending: bool,
+    pub(super) consistent: bool,
+    pub(super) include_expired: bool,
+    pub(super) trusts_key_shape: bool,
+    pub(super) concurrency: usize,
+    pub(super) max_requests: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Query(SmallVec<[Selection; 1]>),
+    Scan { index: Option<&'static IndexMeta>, segments: std::ops::Range<u32>, total: u32 },
+}
+
+impl Options {
+    fn index(&self) -> Result<Option<&'static IndexMeta>> {
+        match self.source.as_ref().map_err(Clone::clone)? {
+            Source::Scan { index, .. } => Ok(*index),
+            Source::Query(selections) => {
+                let index = selections.first().and_then(|selection| selection.index);
+                let name = |index: Option<&IndexMeta>| index.map(|index| index.name);
+                match selections.iter().all(|selection| name(selection.index) == name(index)) {
+                    true => Ok(index),
+                    false => {
+                        Err(Error::request("the partitions of one query must be in one index"))
+                    }
+                }
+            }
+        }
+    }
+
+    /// With `counts`, the requests fetch only what decides whether an item matches.
+    pub(super) fn lanes(
+        &self,
+        members: &'static [SetMember],
+        counts: bool,
+        settings: &Settings,
+    ) -> Result<Lanes> {
+        let (entity, index) = (self.table.resolve(self.entity)?, self.index()?);
+        let source = self.source.as_ref().map_err(Clone::clone)?;
+        let (partition, sort) = key_attributes(entity, index);
+        let is_query = matches!(source, Source::Query(_));
+
+        let mut position_names = SmallVec::new();
+        sort.iter().chain(partition).for_each(|key| position_names.push(key.name));
+        let (filter, residual) =
+            split_filter(&self.filter, if is_query { &position_names } else { &[] })?;
+        for key in entity.table_keys().filter(|_| index.is_some()) {
+            if !position_names.contains(&key.name) {
+                position_names.push(key.name);
+            }
+        }
+        let mut lanes = Lanes {
+            table: self.table.clone(),
+            settings: settings.clone(),
+            entity,
+            lanes: Vec::new(),
+            is_query,
+            descending: self.descending,
+            include_expired: self.include_expired,
+            trusts_key_shape: self.trusts_key_shape,
+            concurrency: self.concurrency,
+            sort_len: sort.len(),
+            position_names,
+            residual,
+        };
+        match source {
+            Source::Scan { segments, .. } => {
+                lanes.lanes.extend(segments.clone().map(|_| Lane::new(Test::TRUE)))
+            }
+            Source::Query(selections) => {
+                lanes.lanes.reserve_exact(selections.len());
+                for selection in selections {
+                    lanes.lanes.push(Lane::select(
+                        entity,
+                        selection,
+                        self.is_open.then_some(members),
+                    )?);
+                }
+            }
+        }
+
+        let mut bodies = std::mem::take(&mut lanes.lanes);
+        let projection = projection(&lanes, &bodies, index, members, counts, &filter)?;
+        for (position, lane) in bodies.iter_mut().enumerate() {
+            if [&lane.key_test, &filter, &lanes.residual]
+                .iter()
+                .all(|test| test.constant() != Some(false))
+            {
+                let mut body = self.opening(index, position);
+                let mut renderer = Renderer::new();
+                renderer.condition("KeyConditionExpression", &[&lane.key_test], &mut body)?;
+                renderer.condition("FilterExpression", &[&filter], &mut body)?;
+                projection.iter().try_for_each(|names| renderer.projection(names, &mut body))?;
+                renderer.finish(&mut body)?;
+                drop(renderer);
+                lane.body = Some(body);
+            }
+        }
+        if is_query && bodies.len() > 1 {
+            drop_repeats(&mut bodies, partition.len())?;
+        }
+        lanes.lanes = bodies;
+        Ok(lanes)
+    }
+
+    /// One lane's request, up to its expressions.
+    fn opening(&self, index: Option<&IndexMeta>, lane: usize) -> Vec<u8> {
+        let mut body = self.table.body(512);
+        if let Some(index) = index {
+            json::write_string_between(&mut body, "\"IndexName\":\"", index.name, "\",");
+        }
+        if let Ok(Source::Scan { segments, total: total @ 2.., .. }) = &self.source {
+            let segment = segments.start as usize + lane;
+            body.extend(format!("\"Segment\":{segment},\"TotalSegments\":{total},").bytes());
+        }
+        if self.consistent {
+            body.extend_from_slice(b"\"ConsistentRead\":true,");
+        }
+        if self.descending {
+            body.extend_from_slice(b"\"ScanIndexForward\":false,");
+        }
+        body
+    }
+}
+
+/// The part of a filter that DynamoDB takes, and the rest: what names one of `keys`, or is too long.
+fn split_filter(whole: &Test, keys: &[&str]) -> Result<(Test, Test)> {
+    let (mut filter, mut residual) = (Test::TRUE, Test::TRUE);
+    for test in whole.conjuncts() {
+        let mut names_key = false;
+        test.each_attribute(&mut |name| names_key |= keys.contains(&name));
+        if names_key || is_too_long(test)? {
+            residual = residual.and(test.clone());
+        } else {
+            filter = filter.and(test.clone());
+        }
+    }
+    Ok(if is_too_long(&filter)? { (Test::TRUE, residual.and(filter)) } else { (filter, residual) })
+}
+
+/// Whether a filter is past DynamoDB's limits for an expression.
+fn is_too_long(test: &Test) -> Result<bool> {
+    match test {
+        Test::Invalid(error) => Err(error.clone()),
+        Test::All(_) | Test::Any(_) | Test::Not(_) => {
+            // The key condition and a projection lengthen the placeholders by a digit or so.
+            let mut text = Vec::new();
+            match Renderer::new().conjunction(&[test], &mut text) {
+                Err(error) if error.kind() != ErrorKind::InvalidRequest => Err(error),
+                result => Ok(result.is_err() || text.len() > crate::expr::MAX_EXPRESSION * 3 / 4),
+            }
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Two lanes in one partition could give an item twice.
+fn drop_repeats(lanes: &mut [Lane], partition_len: usize) -> Result<()> {
+    let mut seen = std::collections::HashMap::new();
+    for lane in lanes.iter_mut().filter(|lane| lane.body.is_some()) {
+        let tests = lane.key_test.conjuncts();
+        let (mut partition, mut renderer) = (Vec::new(), Renderer::new());
+        renderer.conjunction(&Vec::from_iter(tests.iter().take(partition_len)), &mut partition)?;
+        renderer.finish(&mut partition)?;
+        drop(renderer);
+        let identity = lane.identity();
+        match seen.get(&partition) {
+            Some(earlier) if *earlier == identity => lane.body = None,
+            Some(_) => {
+                return Err(Error::request(
+                    "the query names one partition twice, with different sort conditions",
+                ));
+            }
+            None => drop(seen.insert(partition, identity)),
+        }
+    }
+    Ok(())
+}
