@@ -205,6 +205,7 @@ fn named(record: &Record<'_>) -> TokenStream {
 
             fn write(&self, __map: &mut __d::MapWriter<'_>) -> __d::Result<()> { #write }
 
+            #[inline]
             fn read(__input: &mut __d::Decoder<'_>) -> __d::Result<Self> { __d::Ok(#read) }
         },
     );

@@ -9,6 +9,8 @@ import shutil
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
+from functools import partial
 
 HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
@@ -60,25 +62,30 @@ def cargo(*arguments: str) -> float:
     return time.perf_counter() - started
 
 
-def check_seconds(name: str, source: str) -> float:
-    def once() -> float:
-        (PROJECT / "src" / "bin" / f"{name}.rs").write_text(source)
-        return cargo("check", "--bin", name)
+def in_turns(rounds: int, *contestants: Callable[[], float]) -> list[float]:
+    """Each contestant's median, after one round that warms the caches."""
+    results = [[contestant() for contestant in contestants] for _ in range(rounds + 1)]
+    return [statistics.median(column) for column in zip(*results[1:])]
 
-    once()
-    return statistics.median(once() for _ in range(3))
+
+def check_seconds(name: str, source: str) -> float:
+    (PROJECT / "src" / "bin" / f"{name}.rs").write_text(source)
+    return cargo("check", "--bin", name)
 
 
 (PROJECT / "src" / "bin").mkdir(parents=True, exist_ok=True)
 (PROJECT / "Cargo.toml").write_text(MANIFEST)
 shutil.copy(ROOT / "Cargo.lock", PROJECT)
 derive = '#[derive(dynasharp::DynamoEntity)] #[dynamo(partition_key = "E@#{field_0}", sort_key = "{field_1}")]'
-ours = check_seconds("entities", model(derive))
-theirs = check_seconds("serde_model", model("#[derive(serde::Serialize, serde::Deserialize)]"))
+ours, theirs = in_turns(
+    7,
+    partial(check_seconds, "entities", model(derive)),
+    partial(check_seconds, "serde_model", model("#[derive(serde::Serialize, serde::Deserialize)]")),
+)
 print(f"cargo check of 100 entities: {ours:.2f} s, with serde's derives {theirs:.2f} s")
 
 cargo("build", "--release", "--bin", "ours", "--bin", "sdk")
-for program in ["ours", "sdk"]:
-    binary = TARGET / "release" / program
-    micros = statistics.median(float(subprocess.check_output(binary)) for _ in range(201))
-    print(f"{program}: first call {micros:.0f} µs, binary {binary.stat().st_size / 1e6:.2f} MB")
+binaries = [TARGET / "release" / program for program in ["ours", "sdk"]]
+first_calls = in_turns(1001, *(lambda binary=binary: float(subprocess.check_output(binary)) for binary in binaries))
+for binary, micros in zip(binaries, first_calls):
+    print(f"{binary.name}: first call {micros:.0f} µs, binary {binary.stat().st_size / 1e6:.2f} MB")
