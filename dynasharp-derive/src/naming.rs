@@ -65,10 +65,17 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn new(attributes: &[Attribute], options: &Options, errors: &mut Errors) -> Self {
+    /// For a variant's fields, `enclosing` are the enum's attributes.
+    pub fn new(
+        attributes: &[Attribute],
+        enclosing: &[Attribute],
+        options: &Options,
+        errors: &mut Errors,
+    ) -> Self {
         let (name, serde_rule) = (
             options.value::<LitStr>("rename_all", "\"camelCase\"", errors),
-            serde_option(attributes, "rename_all"),
+            serde_option(attributes, "rename_all")
+                .or_else(|| serde_option(enclosing, "rename_all_fields")),
         );
         let mirrors_serde =
             name.as_ref().map(LitStr::value) == serde_rule.as_ref().and_then(text_of);

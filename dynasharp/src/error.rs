@@ -106,6 +106,16 @@ impl Error {
         self.0.kind
     }
 
+    /// The DynamoDB operation that failed, such as `UpdateItem`.
+    pub fn operation(&self) -> Option<&str> {
+        self.0.operation.as_ref().map(|(operation, _)| *operation)
+    }
+
+    /// The name or ARN of the table concerned.
+    pub fn table(&self) -> Option<&str> {
+        self.0.operation.as_ref().map(|(_, table)| &**table)
+    }
+
     /// The name of the entity concerned.
     pub fn entity(&self) -> Option<&str> {
         self.0.entity

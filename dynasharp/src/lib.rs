@@ -29,6 +29,7 @@
 
 // Each module uses only those above it. Where docs may be missing, items are public for derived
 // code alone.
+mod debug;
 mod error;
 
 #[allow(missing_docs)]
@@ -63,6 +64,7 @@ pub mod __private;
 
 pub use aws_sdk_dynamodb as sdk;
 pub use aws_sdk_dynamodb::types::{AttributeValue, StreamViewType, TableClass};
+pub use aws_types::SdkConfig;
 pub use dynasharp_derive::{DynamoEntity, DynamoEntitySet, DynamoProjection, DynamoValue};
 
 pub use crate::entity::{

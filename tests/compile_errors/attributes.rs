@@ -54,4 +54,10 @@ struct MirroredButForOne {
     user_id: Option<String>,
 }
 
+#[derive(serde::Serialize, DynamoValue)]
+#[serde(rename_all_fields = "camelCase")]
+enum FieldsRenamedBySerde {
+    Courier { full_name: String },
+}
+
 fn main() {}

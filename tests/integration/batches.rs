@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use dynasharp::prelude::*;
-use dynasharp::testing::Fault;
+use dynasharp::testing::{Fault, SentRequest};
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 
 use crate::support::shop::{Customer, Order, Product, Shop, customer, order, product};
-use crate::support::{Sender, TestTable, embedded_only, fails, scripted};
+use crate::support::{Sender, TestTable, canonical, embedded_only, fails, scripted};
 
 fn products(count: u32) -> impl Iterator<Item = Product> + Clone {
     (0..count).map(|n| product(&n.to_string(), n))
@@ -41,7 +41,7 @@ async fn gets_come_in_order_with_repeats_and_several_entities() {
     let shop = TestTable::of::<Shop>().await;
     shop.batch_write().send().await.unwrap();
     assert_eq!(shop.batch_get(products(0).map(|p| p.primary_key())).send().await.unwrap(), []);
-    assert!(shop.faults.operations().is_empty());
+    assert!(shop.faults.take_operations().is_empty());
 
     shop.batch_write()
         .put_all([customer("a")])
@@ -59,7 +59,7 @@ async fn gets_come_in_order_with_repeats_and_several_entities() {
     ];
     let one = || Some(Shop::Product(product("1", 1).into()));
     assert_eq!(
-        shop.batch_get(keys).consistent().send().await.unwrap(),
+        shop.batch_get(&keys).consistent().send().await.unwrap(),
         [one(), None, Some(Shop::Order(Order { version: 1, ..order("a", 1) })), one()]
     );
 }
@@ -84,13 +84,45 @@ async fn the_last_write_of_a_key_wins_even_when_an_earlier_request_is_slow() {
 
 #[tokio::test]
 async fn requests_are_split_by_bytes_too() {
+    #[derive(DynamoEntity)]
+    struct Blanks {
+        #[dynamo(partition_key)]
+        id: u8,
+        blanks: Vec<String>,
+    }
     let (shop, faults) = scripted(Sender::Direct);
     faults.script([Fault::reply("{}"), Fault::reply("{}")]);
-    // Each control character takes six bytes of JSON.
-    let large = |n: u32| Customer { name: "\u{1}".repeat(300_000), ..customer(&n.to_string()) };
-    shop.batch_write().put_all((0..12).map(large)).send().await.unwrap();
-    let sizes: Vec<_> = faults.take_requests().iter().map(|request| request.body.len()).collect();
-    assert!(sizes.len() == 2 && sizes.iter().all(|size| *size <= 16 << 20), "{sizes:?}");
+    // DynamoDB counts one byte for each, and its JSON has nine.
+    let large = |id| Blanks { id, blanks: vec![String::new(); 378_000] };
+    shop.batch_write().concurrency(1).put_all((0..5).map(large)).send().await.unwrap();
+    let requests = faults.take_requests();
+    assert!(requests.iter().all(|request| request.body.len() <= 16 << 20));
+    let ids = requests.iter().map(|request| written(request, "id", "N"));
+    assert_eq!(Vec::from_iter(ids), [vec!["0", "1", "2", "3"], vec!["4"]]);
+}
+
+/// One attribute of each item that a batch request puts.
+fn written(request: &SentRequest, attribute: &str, tag: &str) -> Vec<String> {
+    let text = |put: &serde_json::Value| {
+        put["PutRequest"]["Item"][attribute][tag].as_str().map(String::from)
+    };
+    request.json()["RequestItems"]["Shop"].as_array().unwrap().iter().filter_map(text).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resend_holds_the_last_write_of_each_unprocessed_key() {
+    let (shop, faults) = scripted(Sender::Direct);
+    let left = ["c", "a"].map(|sku| {
+        format!(r#"{{"PutRequest":{{"Item":{}}}}}"#, canonical(&product(sku, 0).to_item().unwrap()))
+    });
+    faults.script([
+        Fault::reply(format!(r#"{{"UnprocessedItems":{{"Shop":[{}]}}}}"#, left.join(","))),
+        Fault::reply("{}"),
+    ]);
+    let puts = [product("a", 1), product("b", 2), product("c", 3), product("a", 4)];
+    shop.batch_write().put_all(puts).send().await.unwrap();
+    let stocks = faults.take_requests().into_iter().map(|request| written(&request, "stock", "N"));
+    assert_eq!(Vec::from_iter(stocks), [vec!["2", "3", "4"], vec!["3", "4"]]);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use dynasharp::StreamViewType;
+use dynasharp::admin::{Backfill, BackfillCheckpoint, BackfillReport};
 use dynasharp::prelude::*;
 use dynasharp::schema::{Plan, Remedy};
 use dynasharp::testing::Fault;
@@ -150,7 +151,7 @@ async fn a_backfill_has_a_dry_run_a_rate_limit_and_segments() {
     assert_eq!(table.backfill(&schema).dry_run().rate_limit(20).send().await.unwrap().repaired, 30);
     assert!(
         started.elapsed() >= Duration::from_secs(1)
-            && table.faults.operations().iter().all(|operation| operation == "Scan")
+            && table.faults.take_operations().iter().all(|operation| operation == "Scan")
     );
     let first = table.backfill(&schema).segment(0, 2).send().await.unwrap().repaired;
     assert_eq!(table.audit(&schema).send().await.unwrap().wrong_index_keys.count, 30 - first);
@@ -332,9 +333,9 @@ async fn an_audit_finds_each_kind_of_fault() {
         (
             report.scanned,
             report.entities["Order"],
-            report.findings().map(|(_, findings)| findings.count)
+            Vec::from_iter(report.findings().map(|(_, findings)| findings.count))
         ),
-        (7, 6, [1, 1, 1, 1, 2]),
+        (7, 6, vec![1, 1, 1, 1, 2]),
         "{report}"
     );
     let samples = [&report.undecodable, &report.wrong_table_key, &report.wrong_index_keys]
@@ -378,4 +379,47 @@ async fn a_backfill_changes_stale_and_leftover_keys_and_nothing_else() {
     assert_eq!(table.backfill(&of::<Job>()).send().await.unwrap().repaired, 1);
     let expected = format!(r#"{{{rest},"by_state_pk":{{"S":"STATE#done"}}}}"#);
     assert_eq!(table.only_item().await, crate::support::item(&expected));
+}
+
+/// The checkpoints that a backfill reports, and its last report.
+async fn checkpoints(backfill: Backfill<'_>) -> (Vec<Option<BackfillCheckpoint>>, BackfillReport) {
+    let (sender, reported) = std::sync::mpsc::channel();
+    let backfill =
+        backfill.on_progress(move |report| sender.send(report.checkpoint.clone()).unwrap());
+    let report = backfill.parallel(1).send().await.unwrap();
+    (reported.iter().collect(), report)
+}
+
+#[tokio::test]
+async fn a_checkpoint_never_lets_an_index_be_added_without_some_items() {
+    embedded_only!("moto is slow at this size");
+    let (table, schema) = (tasks(1200).await, of::<After>());
+    assert_eq!(checkpoints(table.backfill(&schema).dry_run()).await.0, [None, None, None]);
+
+    // An item of the second round loses a field that its index keys need.
+    let mut broken =
+        table.scan::<Before>().consistent().all().await.unwrap()[700].to_item().unwrap();
+    broken.remove("state");
+    table.seed(&canonical(&broken)).await;
+    let (reported, report) = checkpoints(table.backfill(&schema)).await;
+    assert!(reported.len() == 3 && reported.iter().all(|each| *each == report.checkpoint));
+    let kept = BackfillCheckpoint::from_plain(&report.checkpoint.unwrap().to_plain()).unwrap();
+
+    let resume =
+        |schema| table.apply(schema).backfill(|own| own.parallel(1).resume(kept.clone())).send();
+    fails(resume(&schema).await, ErrorKind::Decode, &["700 items read", "1 beyond repair"]);
+    fails(resume(&of::<Later>()).await, ErrorKind::InvalidCursor, &["another schema"]);
+    assert!(table.plan(&of::<Before>()).await.unwrap().beyond_the_code.is_empty());
+}
+
+#[tokio::test]
+async fn an_audit_has_progress_a_rate_limit_segments_and_a_meter() {
+    let (table, schema, meter) = (tasks(30).await, of::<Before>(), dynasharp::Capacity::new());
+    let (started, mut reported) = (std::time::Instant::now(), Vec::new());
+    let audit = table.audit(&schema).rate_limit(20).capacity(&meter);
+    audit.on_progress(|report| reported.push(report.scanned)).send().await.unwrap();
+    assert_eq!(reported, [20, 30]);
+    assert!(started.elapsed() >= Duration::from_secs(1) && meter.units() > 0.0);
+    let half = async |index| table.audit(&schema).segment(index, 2).send().await.unwrap().scanned;
+    assert_eq!(half(0).await + half(1).await, 30);
 }

@@ -26,7 +26,7 @@ fn a_snapshot_tells_safe_changes_from_those_that_strand_data() {
     }
     let original = user!({ name: String, age: u16 });
     let changes = |earlier: &Schema, now: Schema| {
-        now.breaking_changes(&earlier.snapshot().unwrap()).unwrap().join("\n")
+        now.breaking_changes(&earlier.to_snapshot().unwrap()).unwrap().join("\n")
     };
     let safe = [
         user!({ age: u16, name: String }),
@@ -81,7 +81,7 @@ fn a_key_needs_more_than_an_alias_or_a_backfill() {
             Schema::new().including::<Job>()
         }};
     }
-    let earlier = schema!("{state}#{owner}", Paid).snapshot().unwrap();
+    let earlier = schema!("{state}#{owner}", Paid).to_snapshot().unwrap();
     let changes = |schema: Schema| schema.breaking_changes(&earlier).unwrap().join("\n");
     assert!(
         changes(schema!(
@@ -103,12 +103,36 @@ fn a_key_needs_more_than_an_alias_or_a_backfill() {
 }
 
 #[test]
+fn a_key_only_field_must_keep_its_place() {
+    macro_rules! schema {
+        ($index:ident, $option:ident) => {{
+            #[derive(DynamoEntity)]
+            #[dynamo(partition_key = id, global_index($index, partition_key = "OWNER#{owner}"))]
+            struct Job {
+                id: u8,
+                #[dynamo($option)]
+                owner: String,
+            }
+            Schema::new().including::<Job>()
+        }};
+    }
+    let earlier = schema!(by_owner, key_only).to_snapshot().unwrap();
+    let changes = |schema: Schema| schema.breaking_changes(&earlier).unwrap().join("\n");
+    assert_eq!(changes(schema!(by_owner, key_only)), "");
+    assert!(changes(schema!(by_owner, default)).contains("`Job.owner` is no longer `key_only`"));
+    assert!(changes(schema!(owned_by, key_only)).contains("attributes that hold it are gone"));
+}
+
+#[test]
 #[should_panic(expected = "`Customer` is gone")]
 fn the_snapshot_helper_fails_on_a_breaking_change() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let schema = Schema::new().including::<Shop>();
-    std::fs::write(&file, format!("\u{feff}{}", schema.snapshot().unwrap().replace('\n', "\r\n")))
-        .unwrap();
+    std::fs::write(
+        &file,
+        format!("\u{feff}{}", schema.to_snapshot().unwrap().replace('\n', "\r\n")),
+    )
+    .unwrap();
     schema.assert_snapshot(&file);
     Schema::new().including::<crate::support::shop::Order>().assert_snapshot(&file);
 }

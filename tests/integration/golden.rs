@@ -83,6 +83,6 @@ fn format_1_is_written_and_read() {
 
 #[test]
 fn the_snapshot_format_is_stable() {
-    let snapshot = Schema::new().including::<Specimen>().snapshot().unwrap();
+    let snapshot = Schema::new().including::<Specimen>().to_snapshot().unwrap();
     assert_eq!(snapshot.trim(), include_str!("../golden/snapshot-format-1.json").trim());
 }

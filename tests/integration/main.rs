@@ -19,6 +19,7 @@ mod privacy;
 mod queries;
 mod retries;
 mod senders;
+mod serde_fields;
 mod streams;
 mod tables;
 mod transactions;

@@ -217,16 +217,16 @@ async fn pages_cut_at_one_megabyte_drop_nothing() {
         table.query(Entry::partition(0)).count().await.unwrap(),
         entries.iter().filter(|e| e.part == 0).count() as u64
     );
-    assert!(table.faults.operations().len() > 1);
+    assert!(table.faults.take_operations().len() > 1);
     agrees(table.query(Entry::partition(0)), &entries, |e| e.part == 0, true, &mut rng).await;
     agrees(table.query_many([0, 1].map(Entry::partition)), &entries, |_| true, true, &mut rng)
         .await;
 
     table.faults.take_requests();
     let mut lazy = table.scan::<Entry>().stream();
-    assert!(table.faults.operations().is_empty());
+    assert!(table.faults.take_operations().is_empty());
     lazy.next().await.unwrap().unwrap();
-    assert_eq!(table.faults.operations(), ["Scan"]);
+    assert_eq!(table.faults.take_operations(), ["Scan"]);
 }
 
 #[tokio::test]
@@ -340,7 +340,7 @@ async fn a_spent_budget_gives_the_matches_so_far_and_a_cursor() {
         .unwrap();
     let rare = shop.query(Order::partition("a")).filter(Order::NUMBER.is_in([3, 100, 399]));
     let page = rare.clone().max_requests(2).page(20, None).await.unwrap();
-    assert_eq!((numbers(&page.items), shop.faults.operations().len()), (vec![3, 100], 2));
+    assert_eq!((numbers(&page.items), shop.faults.take_operations().len()), (vec![3, 100], 2));
     let rest = rare.page(20, page.next).await.unwrap();
     assert_eq!((numbers(&rest.items), rest.next), (vec![399], None));
 }

@@ -35,7 +35,10 @@ async fn a_write_that_may_have_landed_is_resent_only_if_that_is_harmless() {
                 async |send: &mut (dyn Future<Output = dynasharp::Result<()>> + Unpin)| {
                     shop.faults.take_requests();
                     shop.faults.script([fault.clone()]);
-                    (send.await.err().map(|error| error.kind()), shop.faults.operations().len())
+                    (
+                        send.await.err().map(|error| error.kind()),
+                        shop.faults.take_operations().len(),
+                    )
                 };
             macro_rules! expect {
                 ($command:expr, $error:expr, $requests:literal) => {
@@ -73,7 +76,7 @@ async fn a_write_that_may_have_landed_is_resent_only_if_that_is_harmless() {
             ErrorKind::OutcomeUnknown,
             &[],
         );
-        assert_eq!(shop.faults.operations(), ["GetItem", "UpdateItem"]);
+        assert_eq!(shop.faults.take_operations(), ["GetItem", "UpdateItem"]);
     }
 }
 
@@ -178,7 +181,7 @@ async fn an_outage_spends_the_budget_and_successes_refill_it() {
     for _ in 0..20 {
         fails(get().await, ErrorKind::Unavailable, &[]);
     }
-    assert_eq!(faults.operations().len(), 20 + 35);
+    assert_eq!(faults.take_operations().len(), 20 + 35);
     faults.script(
         vec![Fault::reply("{}"); 4]
             .into_iter()
@@ -273,7 +276,7 @@ async fn a_stalled_body_times_out_and_a_dropped_future_leaves_nothing_running() 
             shop.get(Customer::key("a")).consistent().send().await.unwrap(),
             Some(customer("a"))
         );
-        assert_eq!(shop.faults.operations(), ["GetItem"]);
+        assert_eq!(shop.faults.take_operations(), ["GetItem"]);
     }
 }
 
@@ -348,11 +351,11 @@ async fn a_transaction_is_resent_only_if_every_reason_may_pass() {
             Fault::reply("{}"),
         ]);
         send().await.unwrap();
-        assert_eq!(faults.operations().len(), 3);
+        assert_eq!(faults.take_operations().len(), 3);
 
         faults.script([cancelled(["ThrottlingError", "ValidationError"])]);
         assert_eq!(fails(send().await, ErrorKind::InvalidRequest, &[]).step(), Some(1));
-        assert_eq!(faults.operations().len(), 1);
+        assert_eq!(faults.take_operations().len(), 1);
 
         faults.script(vec![Fault::error("TransactionInProgressException"); 4]);
         fails(send().await, ErrorKind::OutcomeUnknown, &[]);

@@ -75,7 +75,7 @@ async fn both_senders_and_table_operations_choose_one_url() {
         let config = configure(faults.offline().into_builder()).build();
         for sender in SENDERS {
             let table = sender.client(&config).table(name);
-            assert!(faults.operations().is_empty());
+            assert!(faults.take_operations().is_empty());
             let key = || Customer::key("a");
             if url.is_empty() {
                 fails(table.get(key()).send().await, ErrorKind::Configuration, &["endpoint"]);

@@ -25,6 +25,16 @@ fn through_json(checkpoint: &Checkpoint) -> Checkpoint {
     serde_json::from_str(&serde_json::to_string(checkpoint).unwrap()).unwrap()
 }
 
+#[test]
+fn a_change_made_for_a_test_has_its_entitys_key() {
+    let change =
+        Change::new(Order::key("a#b", 1), ChangeKind::<Order>::Removed { old: None }).unwrap();
+    assert_eq!(
+        (change.entity, Order::parse_key(&change.key).unwrap()),
+        ("Order", Order::key("a#b", 1))
+    );
+}
+
 #[tokio::test]
 async fn replaying_random_writes_rebuilds_the_table_across_a_resume() {
     embedded_only!(

@@ -98,7 +98,7 @@ async fn limits_are_errors_before_sending() {
         &["same item"],
     );
     transaction().send().await.unwrap();
-    assert!(faults.operations().is_empty());
+    assert!(faults.take_operations().is_empty());
 }
 
 #[tokio::test]
@@ -190,7 +190,7 @@ async fn a_token_that_dynamodb_may_have_forgotten_is_not_resent() {
     fails(once.clone().send().await, ErrorKind::OutcomeUnknown, &[]);
     tokio::time::sleep(Duration::from_secs(600)).await;
     fails(once.send().await, ErrorKind::OutcomeUnknown, &["too old"]);
-    assert_eq!(faults.operations().len(), 4);
+    assert_eq!(faults.take_operations().len(), 4);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -285,7 +285,7 @@ async fn mistakes_are_errors_before_sending() {
         &["required"],
     );
     fails(table.upsert(Envelope::key(0)).send().await, invalid, &["`payload`, `sender`"]);
-    assert!(faults.operations().is_empty());
+    assert!(faults.take_operations().is_empty());
 }
 
 #[tokio::test]
@@ -295,7 +295,7 @@ async fn an_upsert_creates_what_a_put_would() {
     let upsert = || table.upsert(Sheet::key(0)).add(Sheet::A, 1);
     upsert().send().await.unwrap();
     assert_eq!(
-        (table.only_item().await, table.faults.operations().len()),
+        (table.only_item().await, table.faults.take_operations().len()),
         (expected.to_item().unwrap(), 1)
     );
     assert_eq!(upsert().return_old().send().await.unwrap().as_ref(), Some(&expected));
@@ -386,7 +386,7 @@ async fn given_saves_the_read_and_is_checked() {
     fails(done().given(Task::DUE, 6).send().await, ErrorKind::ConditionFailed, &[]);
     done().given(Task::DUE, 5).send().await.unwrap();
     assert_eq!(exact(&table).await["by_due_sk"], text("done#005"));
-    assert_eq!(table.faults.operations(), ["UpdateItem"; 2]);
+    assert_eq!(table.faults.take_operations(), ["UpdateItem"; 2]);
 }
 
 #[tokio::test]

@@ -266,7 +266,7 @@ async fn what_dynamodb_cannot_hold_is_refused_before_sending() {
     for (reading, expected) in cases {
         fails(table.put(&reading).send().await, ErrorKind::InvalidValue, &["Reading", expected]);
     }
-    assert!(faults.operations().is_empty());
+    assert!(faults.take_operations().is_empty());
 
     let table = TestTable::of::<Reading>().await;
     for at_the_limit in [

@@ -1,11 +1,12 @@
 //! The wire reader against the SDK's, on any spelling of JSON.
 
+use dynasharp::Attributes;
 use dynasharp::prelude::*;
 use dynasharp::testing::Fault;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::shop::{Order, order};
+use crate::support::shop::{Customer, Order, customer, order, product};
 use crate::support::{Sender, canonical, fails, scripted};
 
 fn random_text(rng: &mut Rng) -> String {
@@ -148,4 +149,74 @@ async fn damage_in_a_skipped_attribute_or_deep_nesting_is_an_error() {
         fails(table.get(Order::key("a", 1)).send().await, ErrorKind::Unavailable, &[complaint]);
     }
     fails(Item::from_json(&format!(r#"{{"x":{deep}}}"#)), ErrorKind::Decode, &["32 levels"]);
+}
+
+#[derive(Debug, Clone, PartialEq, DynamoEntity)]
+#[dynamo(partition_key = "K#{k}", partition_key_attribute = "p")]
+struct OddNames {
+    k: u8,
+    kk: i64,
+    line: u64,
+    line_1: bool,
+    line_10: String,
+    #[dynamo(rename = "a\\b")]
+    backslash: u8,
+    #[dynamo(rename = "a\u{8}")]
+    backspace: u8,
+    #[dynamo(rename = "\"語\":")]
+    quoted: u8,
+}
+
+#[tokio::test]
+async fn tells_short_similar_and_escaped_names_apart_in_any_spelling() {
+    let ((table, faults), mut rng) = (scripted(Sender::Direct), Rng::with_seed(4));
+    let expected = OddNames {
+        k: 1,
+        kk: i64::MIN,
+        line: 999_999_999_999_999_999,
+        line_1: true,
+        line_10: "ten".into(),
+        backslash: 2,
+        backspace: 3,
+        quoted: 4,
+    };
+    assert_eq!(OddNames::from_item(&expected.to_item().unwrap()).unwrap(), expected);
+    let request = table.put(&expected).to_request_json().unwrap();
+    let mut stored = serde_json::from_str::<Value>(&request).unwrap()["Item"].take();
+    for stranger in ["kkk", "lin", "line_", "line_100", "a", "pp"] {
+        stored[stranger] = json!({ "N": "9" });
+    }
+    let reply = json!({ "Item": stored });
+    for spelling in (0..300).map(|_| respell(&reply, &mut rng)).chain([reply.to_string()]) {
+        faults.script([Fault::reply(&spelling)]);
+        let found = table.get(OddNames::key(1)).send().await.unwrap();
+        assert_eq!(found.as_ref(), Some(&expected), "{spelling}");
+    }
+}
+
+#[tokio::test]
+async fn a_nested_lookalike_of_a_key_does_not_change_an_items_entity() {
+    #[derive(Debug, PartialEq, DynamoEntitySet)]
+    enum Either {
+        Customer(Customer),
+        Order(Order),
+    }
+    let with_decoy = |item: Attributes, decoy: &str| {
+        canonical(&item).replacen('{', &format!(r#"{{"a":{{"M":{{"sk":{{"S":"{decoy}"}}}}}},"#), 1)
+    };
+    let an_order = with_decoy(order("a", 1).to_item().unwrap(), "PROFILE");
+    let a_customer = with_decoy(customer("a").to_item().unwrap(), "ORDER#0000000001");
+    let a_product = with_decoy(product("p", 1).to_item().unwrap(), "PROFILE");
+    let (table, faults) = scripted(Sender::Direct);
+    faults.script([Fault::reply(format!(
+        r#"{{"Items":[{an_order},{a_customer},{a_product},{an_order}]}}"#
+    ))]);
+    assert_eq!(
+        table.scan::<Item>().of::<Either>().all().await.unwrap(),
+        [
+            Either::Order(order("a", 1)),
+            Either::Customer(customer("a")),
+            Either::Order(order("a", 1))
+        ]
+    );
 }

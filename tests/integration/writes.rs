@@ -54,7 +54,7 @@ async fn the_main_job_works_through_both_senders() {
             [Shop::Customer(customer("alice"))]
         );
         assert_eq!(
-            shop.faults.operations(),
+            shop.faults.take_operations(),
             ["PutItem", "PutItem", "GetItem", "UpdateItem", "Query", "DeleteItem", "Query"]
         );
     }
@@ -164,6 +164,17 @@ async fn stamps_come_from_the_configured_clock_and_feed_keys() {
     assert_eq!(load().await.created, first.created);
     posts.put(&Post { created: None, ..first }).send().await.unwrap();
     assert!(load().await.created > first.created);
+
+    let blank = Post { id: 1, likes: 0, created: None, updated: Timestamp::UNIX_EPOCH };
+    posts.delete(&blank).send().await.unwrap();
+    posts.create(&Post { created: first.created, ..blank }).send().await.unwrap();
+    let created = load().await.created;
+    assert!(created > first.created);
+    posts.batch_write().put_all([&blank]).send().await.unwrap();
+    let batched = load().await.created;
+    assert!(batched > created);
+    posts.client().transact_write().step(posts.put(&blank)).send().await.unwrap();
+    assert!(load().await.created > batched);
 }
 
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
@@ -247,7 +258,7 @@ async fn modify_writes_only_what_changed_and_keeps_unknown_attributes() {
     );
 
     shop.modify(Customer::key("a"), |_| {}).send().await.unwrap();
-    assert_eq!(shop.faults.operations(), ["GetItem"]);
+    assert_eq!(shop.faults.take_operations(), ["GetItem"]);
     fails(
         shop.modify(Customer::key("a"), |c| c.customer_id.push('b')).send().await,
         ErrorKind::InvalidRequest,

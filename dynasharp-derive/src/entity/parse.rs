@@ -55,7 +55,7 @@ struct Parser<'a> {
 
 pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Errors) -> Entity<'a> {
     let options = Options::of(&owner.input.attrs, &ENTITY_OPTIONS, errors);
-    let mut naming = Naming::new(&owner.input.attrs, &options, errors);
+    let mut naming = Naming::new(&owner.input.attrs, &[], &options, errors);
     let fields = parse_fields(
         owner,
         fields,

@@ -74,6 +74,11 @@ pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         #visibility struct #selector<__A, const PATTERN: __d::usize, const FIELD: __d::usize>(__d::KeyCondition<#owner, __A>);
 
         #[automatically_derived]
+        impl<__A, const __P: __d::usize, const __F: __d::usize> ::core::clone::Clone for #selector<__A, __P, __F> {
+            fn clone(&self) -> Self { Self(::core::clone::Clone::clone(&self.0)) }
+        }
+
+        #[automatically_derived]
         impl<__A, const __P: __d::usize, const __F: __d::usize> ::core::convert::From<__d::KeyCondition<#owner, __A>> for #selector<__A, __P, __F> {
             fn from(__condition: __d::KeyCondition<#owner, __A>) -> Self { Self(__condition) }
         }

@@ -30,8 +30,10 @@ pub(super) fn expand<'a>(
     for (position, variant) in data.variants.iter().enumerate() {
         let options =
             Options::of(&variant.attrs, &["rename", "alias", "rename_all", "other"], errors);
-        let (prefix, mut field_naming) =
-            (format!("{position}_"), Naming::new(&variant.attrs, &options, errors));
+        let (prefix, mut field_naming) = (
+            format!("{position}_"),
+            Naming::new(&variant.attrs, &owner.input.attrs, &options, errors),
+        );
         let fields = parse_fields(
             owner,
             &variant.fields,

@@ -19,7 +19,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
     }
     let owner = Owner::new(input);
     let options = Options::of(&input.attrs, &["rename_all", "crate"], errors);
-    let mut naming = Naming::new(&input.attrs, &options, errors);
+    let mut naming = Naming::new(&input.attrs, &[], &options, errors);
     let code = match &input.data {
         Data::Enum(data) => enums::expand(&owner, data, &mut naming, errors),
         Data::Struct(data) => {

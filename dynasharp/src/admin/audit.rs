@@ -2,70 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
 
 use serde::Serialize;
-use serde::ser::SerializeSeq;
+use tokio::time::Instant;
 
-use crate::entity::{EntityMeta, Envelope, Expiry, Item};
+use super::Findings;
+use super::sweep::{Sweep, sweep_methods};
+use crate::debug::opaque_debug;
+use crate::entity::Expiry;
 use crate::error::{Error, Result};
-use crate::ops::request::opaque_debug;
 use crate::ops::write::repair_index_keys;
-use crate::ops::{Scan, Table, time_limited};
+use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
-use crate::value::{Attributes, Decoder, Number, Value, dynamic};
+use crate::value::{Attributes, Number, Value, dynamic};
 
-const SAMPLES: usize = 10;
-pub(super) const DEFAULT_SEGMENTS: u32 = 4;
 /// As seconds this is the year 5138, and as milliseconds 1973.
 const SURELY_MILLISECONDS: i64 = 100_000_000_000;
-
-/// The items with one kind of fault.
-#[derive(Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Findings {
-    /// How many there are.
-    pub count: u64,
-    /// The keys of the first ten. They are left out of `Debug` and `Display`.
-    #[serde(serialize_with = "as_dynamodb_json")]
-    pub sample_keys: Vec<Item>,
-    /// What is wrong with those, with how often.
-    pub reasons: BTreeMap<String, u64>,
-}
-
-fn as_dynamodb_json<S: serde::Serializer>(keys: &[Item], serializer: S) -> Result<S::Ok, S::Error> {
-    let mut list = serializer.serialize_seq(Some(keys.len()))?;
-    for key in keys {
-        let json = key.to_json().map_err(serde::ser::Error::custom)?;
-        list.serialize_element(
-            &serde_json::value::RawValue::from_string(json).map_err(serde::ser::Error::custom)?,
-        )?;
-    }
-    list.end()
-}
-
-impl fmt::Debug for Findings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Findings")
-            .field("count", &self.count)
-            .field("reasons", &self.reasons)
-            .finish_non_exhaustive()
-    }
-}
-
-impl Findings {
-    pub(super) fn add(&mut self, keys: &EntityMeta, item: &Attributes, reason: impl fmt::Display) {
-        self.count += 1;
-        if self.sample_keys.len() < SAMPLES {
-            self.sample_keys.push(
-                keys.table_keys()
-                    .filter_map(|key| Some((key.name, item.get(key.name)?.clone())))
-                    .collect(),
-            );
-            *self.reasons.entry(reason.to_string()).or_default() += 1;
-        }
-    }
-}
 
 /// What an audit found. An item can have several faults.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -89,7 +41,7 @@ pub struct AuditReport {
 
 impl AuditReport {
     /// Each kind of fault, with a name for people.
-    pub fn findings(&self) -> [(&'static str, &Findings); 5] {
+    pub fn findings(&self) -> impl Iterator<Item = (&'static str, &Findings)> {
         [
             ("of no entity", &self.of_no_entity),
             ("do not decode", &self.undecodable),
@@ -97,11 +49,12 @@ impl AuditReport {
             ("have missing or stale index keys", &self.wrong_index_keys),
             ("have a TTL that will never take effect", &self.dead_ttl),
         ]
+        .into_iter()
     }
 
     /// Whether no item has a fault.
     pub fn is_clean(&self) -> bool {
-        self.findings().iter().all(|(_, findings)| findings.count == 0)
+        self.findings().all(|(_, findings)| findings.count == 0)
     }
 
     fn inspect(
@@ -175,9 +128,7 @@ impl fmt::Display for AuditReport {
             self.scanned,
             if self.is_clean() { ", all in order" } else { "" }
         )?;
-        for (name, findings) in
-            self.findings().into_iter().filter(|(_, findings)| findings.count > 0)
-        {
+        for (name, findings) in self.findings().filter(|(_, findings)| findings.count > 0) {
             write!(f, "\n{} {name}", findings.count)?;
             findings.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))?;
         }
@@ -185,58 +136,26 @@ impl fmt::Display for AuditReport {
     }
 }
 
-impl Schema {
-    pub(super) fn member_of(&self, item: &Attributes) -> Result<Option<usize>> {
-        Envelope::new(&self.members, None).identify(&self.members, &mut Decoder::item(item))
-    }
-}
-
 impl Table {
     /// Reads every item, expired ones too, and reports those that do not fit the schema.
     pub fn audit<'a>(&self, schema: &Schema) -> Audit<'a> {
-        Audit {
-            table: self.clone(),
-            schema: schema.clone(),
-            segments: DEFAULT_SEGMENTS,
-            timeout: Duration::MAX,
-            on_progress: Box::new(|_| {}),
-        }
-    }
-
-    /// A consistent scan of all items of a schema's table.
-    pub(super) fn scan_all(&self, schema: &Schema) -> Result<Scan<Item>> {
-        self.layout(schema)?;
-        let first =
-            schema.members.first().ok_or_else(|| Error::request("the schema has no entities"))?;
-        Ok(self.with_keys_of(first.entity).scan::<Item>().consistent())
+        Audit { sweep: Sweep::new(self, schema), on_progress: Box::new(|_| {}) }
     }
 }
 
 /// A read-only check of a table's items.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Audit<'a> {
-    table: Table,
-    schema: Schema,
-    segments: u32,
-    timeout: Duration,
+    sweep: Sweep,
     on_progress: Box<dyn FnMut(&AuditReport) + Send + 'a>,
 }
 
 opaque_debug!(['a] Audit<'a>;);
 
 impl<'a> Audit<'a> {
-    /// Scans in so many segments side by side, 4 by default.
-    pub fn parallel(mut self, segments: u32) -> Self {
-        self.segments = segments;
-        self
-    }
+    sweep_methods!();
 
-    /// Bounds the whole command.
-    pub fn timeout(self, limit: Duration) -> Self {
-        Self { timeout: limit, ..self }
-    }
-
-    /// Calls `report` with the findings so far, after every thousand items.
+    /// Calls `report` with the findings so far, after every few hundred items and at the end.
     pub fn on_progress(mut self, report: impl FnMut(&AuditReport) + Send + 'a) -> Self {
         self.on_progress = Box::new(report);
         self
@@ -246,20 +165,25 @@ impl<'a> Audit<'a> {
     ///
     /// # Errors
     ///
-    /// If the schema is not valid or the scan fails. Faulty items are findings, not errors.
+    /// If the schema or a setting is not valid, or the scan fails. Faulty items are findings, not errors.
     pub async fn send(self) -> Result<AuditReport> {
-        time_limited(self.timeout, self.run()).await
+        time_limited(self.sweep.timeout, self.run()).await
     }
 
-    async fn run(mut self) -> Result<AuditReport> {
-        let mut items = self.table.scan_all(&self.schema)?.parallel(self.segments).stream();
-        let (ttl, mut report) = (self.table.layout(&self.schema)?.ttl, AuditReport::default());
+    async fn run(self) -> Result<AuditReport> {
+        let Self { sweep: ref sweep @ Sweep { ref table, ref schema, .. }, mut on_progress } = self;
+        let (mut items, round) = (sweep.scan()?.stream(), sweep.round()?);
+        let (ttl, mut report) = (table.layout(schema)?.ttl, AuditReport::default());
+        let mut started = Instant::now();
         while let Some(item) = items.next().await {
-            report.inspect(&self.schema, &*item?, (ttl.as_deref(), self.table.expiry()))?;
-            if report.scanned.is_multiple_of(1000) {
-                (self.on_progress)(&report);
+            report.inspect(schema, &*item?, (ttl.as_deref(), table.expiry()))?;
+            if report.scanned.is_multiple_of(round.into()) {
+                on_progress(&report);
+                sweep.pace(started, round).await;
+                started = Instant::now();
             }
         }
+        on_progress(&report);
         Ok(report)
     }
 }

@@ -1,24 +1,24 @@
 //! `backfill`: repairs the derived index keys of stored items.
 
 use std::fmt;
-use std::time::Duration;
 
 use futures_util::stream::{self, StreamExt};
 use serde::Serialize;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
-use super::Findings;
-use super::audit::DEFAULT_SEGMENTS;
+use super::checkpoint::fingerprint;
+use super::sweep::{Share, Sweep, sweep_methods};
+use super::{BackfillCheckpoint, Findings};
+use crate::debug::opaque_debug;
 use crate::entity::Item;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::{Settings, opaque_debug};
+use crate::ops::request::Settings;
 use crate::ops::write::returning::Returns;
 use crate::ops::write::{MAX_RACES, Verb, Write, lost_races, race_pause, repair_index_keys};
-use crate::ops::{Cursor, Table, time_limited};
+use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
 use crate::value::Attributes;
 
-const PAGE: u32 = 500;
 const CONCURRENT_WRITES: usize = 16;
 
 impl Table {
@@ -26,34 +26,20 @@ impl Table {
     /// never undoes another writer's change or brings back a deleted item.
     pub fn backfill<'a>(&self, schema: &Schema) -> Backfill<'a> {
         Backfill {
-            table: self.clone(),
-            schema: schema.clone(),
+            sweep: Sweep::new(self, schema),
             dry_run: false,
-            items_per_second: None,
-            share: Share::Parallel(DEFAULT_SEGMENTS),
             checkpoint: None,
-            timeout: Duration::MAX,
             on_progress: Box::new(|_| {}),
         }
     }
 }
 
-#[derive(Clone, Copy)]
-enum Share {
-    Parallel(u32),
-    Segment(u32, u32),
-}
-
 /// A repair of index keys.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Backfill<'a> {
-    table: Table,
-    schema: Schema,
+    sweep: Sweep,
     dry_run: bool,
-    items_per_second: Option<u32>,
-    share: Share,
-    checkpoint: Option<Cursor>,
-    timeout: Duration,
+    checkpoint: Option<BackfillCheckpoint>,
     on_progress: Box<dyn FnMut(&BackfillReport) + Send + 'a>,
 }
 
@@ -69,9 +55,10 @@ pub struct BackfillReport {
     pub repaired: u64,
     /// Items whose fields give no valid key.
     pub unrepairable: Findings,
-    /// Where to resume, or `None` at the end. Every item before it has been dealt with.
+    /// Where to resume. It never passes an item beyond repair, and is `None` in a dry run and once
+    /// nothing is left.
     #[serde(skip)]
-    pub checkpoint: Option<Cursor>,
+    pub checkpoint: Option<BackfillCheckpoint>,
 }
 
 impl fmt::Display for BackfillReport {
@@ -101,15 +88,14 @@ impl<'a> Backfill<'a> {
     /// A dry run at the same rate.
     pub(super) fn rehearsal(&self) -> Backfill<'static> {
         Backfill {
-            items_per_second: self.items_per_second,
-            ..self.table.backfill(&self.schema).dry_run()
+            sweep: self.sweep.clone(),
+            dry_run: true,
+            checkpoint: None,
+            on_progress: Box::new(|_| {}),
         }
     }
 
-    /// Bounds the whole command. What it has repaired by then stays, and it can be resumed.
-    pub fn timeout(self, limit: Duration) -> Self {
-        Self { timeout: limit, ..self }
-    }
+    sweep_methods!();
 
     /// Only counts what would be repaired.
     pub fn dry_run(mut self) -> Self {
@@ -117,26 +103,8 @@ impl<'a> Backfill<'a> {
         self
     }
 
-    /// Reads, and so writes, at most this many items a second on average.
-    pub fn rate_limit(mut self, items_per_second: u32) -> Self {
-        self.items_per_second = Some(items_per_second);
-        self
-    }
-
-    /// Scans in so many segments side by side, 4 by default.
-    pub fn parallel(mut self, segments: u32) -> Self {
-        self.share = Share::Parallel(segments);
-        self
-    }
-
-    /// Repairs only segment `index`, from 0, of `total`, so that many machines can share the work.
-    pub fn segment(mut self, index: u32, total: u32) -> Self {
-        self.share = Share::Segment(index, total);
-        self
-    }
-
-    /// Goes on from the checkpoint of an earlier run with the same segments.
-    pub fn resume(mut self, checkpoint: Cursor) -> Self {
+    /// Goes on from the checkpoint of an earlier run with the same schema and segments.
+    pub fn resume(mut self, checkpoint: BackfillCheckpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self
     }
@@ -148,7 +116,7 @@ impl<'a> Backfill<'a> {
     }
 
     pub(super) fn check_complete(&self) -> Result<()> {
-        match self.dry_run || matches!(self.share, Share::Segment(..)) {
+        match self.dry_run || matches!(self.sweep.share, Share::Segment(..)) {
             true => {
                 Err(Error::request("`apply` needs a whole backfill, not a dry run or one segment"))
             }
@@ -156,33 +124,27 @@ impl<'a> Backfill<'a> {
         }
     }
 
-    /// Sends the command. Dropping the future stops it safely.
+    /// Sends the command. Dropping the future, or a timeout, stops it safely.
     ///
     /// # Errors
     ///
     /// If the schema or a setting is not valid, or a request fails.
     pub async fn send(self) -> Result<BackfillReport> {
-        time_limited(self.timeout, self.run()).await
+        time_limited(self.sweep.timeout, self.run()).await
     }
 
     async fn run(mut self) -> Result<BackfillReport> {
-        let scan = match (self.table.scan_all(&self.schema)?, self.share) {
-            (scan, Share::Parallel(segments)) => scan.parallel(segments),
-            (scan, Share::Segment(index, total)) => scan.segment(index, total),
-        };
-        let page_size = match self.items_per_second {
-            Some(0) => return Err(Error::request("a rate limit is at least one item a second")),
-            rate => rate.map_or(PAGE, |rate| rate.min(PAGE)),
-        };
-        let (table, schema, dry_run) = (&self.table, &self.schema, self.dry_run);
-        let mut report =
-            BackfillReport { checkpoint: self.checkpoint.take(), ..BackfillReport::default() };
+        let (sweep, dry_run) = (&self.sweep, self.dry_run);
+        let (scan, round, schema) = (sweep.scan()?, sweep.round()?, fingerprint(&sweep.schema)?);
+        let mut cursor =
+            self.checkpoint.as_ref().map(|resumed| resumed.cursor_for(&schema)).transpose()?;
+        let checkpoint = self.checkpoint.filter(|_| !dry_run);
+        let mut report = BackfillReport { checkpoint, ..BackfillReport::default() };
         loop {
             let started = Instant::now();
-            let page = scan.clone().page(page_size as usize, report.checkpoint.take()).await?;
+            let page = scan.clone().page(round as usize, cursor).await?;
             let count = page.items.len() as u32;
-            let repair =
-                |item: Item| async move { (repair(table, schema, &item, dry_run).await, item) };
+            let repair = |item: Item| async move { (repair(sweep, &item, dry_run).await, item) };
             let mut repairs =
                 stream::iter(page.items).map(repair).buffer_unordered(CONCURRENT_WRITES);
             while let Some((outcome, item)) = repairs.next().await {
@@ -194,35 +156,34 @@ impl<'a> Backfill<'a> {
                             ErrorKind::Decode | ErrorKind::InvalidValue | ErrorKind::InvalidRequest
                         ) =>
                     {
-                        report.unrepairable.add(schema.members[0].entity, &item, error);
+                        report.unrepairable.add(sweep.schema.members[0].entity, &item, error);
                     }
                     Err(error) => return Err(error),
                 }
             }
-            (report.scanned, report.checkpoint) = (report.scanned + u64::from(count), page.next);
+            (report.scanned, cursor) = (report.scanned + u64::from(count), page.next);
+            // A resumed run must meet the items beyond repair again, or it would call itself complete.
+            if !dry_run && report.unrepairable.count == 0 {
+                let at = |cursor| BackfillCheckpoint { schema: schema.clone(), cursor };
+                report.checkpoint = cursor.clone().map(at);
+            }
             (self.on_progress)(&report);
-            if report.checkpoint.is_none() {
+            if cursor.is_none() {
                 return Ok(report);
             }
-            if let Some(rate) = self.items_per_second {
-                sleep_until(started + Duration::from_secs(count.into()) / rate).await;
-            }
+            sweep.pace(started, count).await;
         }
     }
 }
 
 /// Whether the item needed a repair.
-async fn repair(
-    table: &Table,
-    schema: &Schema,
-    scanned: &Attributes,
-    dry_run: bool,
-) -> Result<bool> {
+async fn repair(sweep: &Sweep, scanned: &Attributes, dry_run: bool) -> Result<bool> {
+    let Sweep { table, schema, meter, .. } = sweep;
     let Some(entity) = schema.member_of(scanned)?.map(|member| schema.members[member].entity)
     else {
         return Ok(false);
     };
-    let (session, mut newer) = (Settings::default().start(), None);
+    let (session, mut newer) = (Settings { timeout: None, meter: meter.clone() }.start(), None);
     for races in 0..MAX_RACES {
         race_pause(&session, races).await;
         let item = newer.as_ref().unwrap_or(scanned);

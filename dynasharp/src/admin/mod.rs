@@ -3,12 +3,17 @@
 mod apply;
 mod audit;
 mod backfill;
+mod checkpoint;
 mod control;
 mod create;
+mod findings;
+mod sweep;
 mod wait;
 
 pub use apply::{Applied, Apply};
-pub use audit::{Audit, AuditReport, Findings};
+pub use audit::{Audit, AuditReport};
 pub use backfill::{Backfill, BackfillReport};
+pub use checkpoint::BackfillCheckpoint;
 pub use create::{CreateTable, TableOutcome};
+pub use findings::Findings;
 pub use wait::WaitUntilActive;

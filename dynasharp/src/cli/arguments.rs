@@ -42,6 +42,9 @@ pub(super) enum Command {
     },
     /// Read every item, and report those that do not fit the code
     Audit {
+        /// Read at most so many items a second
+        #[arg(long, value_name = "ITEMS")]
+        rate_limit: Option<u32>,
         /// Scan in so many segments side by side
         #[arg(long, value_name = "N")]
         parallel: Option<u32>,

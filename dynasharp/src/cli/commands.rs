@@ -8,9 +8,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::{Arguments, Command, Format, Pace};
-use crate::admin::{Backfill, Findings};
+use crate::admin::{Audit, Backfill, BackfillCheckpoint, Findings};
 use crate::error::BoxError;
-use crate::ops::{Client, Cursor, Table};
+use crate::ops::{Client, Table};
 use crate::schema::Schema;
 
 pub(super) struct Output {
@@ -90,18 +90,15 @@ pub(super) async fn run(
                 true,
             )
         }
-        Command::Audit { parallel } => {
+        Command::Audit { rate_limit, parallel } => {
             let table = open.await;
             let bar = progress_bar(&table).await;
             let audit =
                 table.audit(schema).on_progress(move |report| bar.set_position(report.scanned));
-            let report =
-                parallel.into_iter().fold(audit, crate::admin::Audit::parallel).send().await?;
-            let samples: Result<String, BoxError> = report
-                .findings()
-                .into_iter()
-                .map(|(kind, findings)| samples(kind, findings))
-                .collect();
+            let audit = rate_limit.into_iter().fold(audit, Audit::rate_limit);
+            let report = parallel.into_iter().fold(audit, Audit::parallel).send().await?;
+            let samples: Result<String, BoxError> =
+                report.findings().map(|(kind, findings)| samples(kind, findings)).collect();
             output(format!("{report}{}", samples?), &report, report.is_clean())
         }
         Command::Backfill { dry_run, segment, total_segments, pace } => {
@@ -134,7 +131,7 @@ fn export(schema: &Schema, table: &str, format: Format) -> Result<Output, BoxErr
         Format::Terraform => schema.to_terraform(table),
         Format::CliJson => schema.to_cli_json(table),
         Format::Markdown => schema.to_markdown(table),
-        Format::Snapshot => schema.snapshot(),
+        Format::Snapshot => schema.to_snapshot(),
     }?;
     let json = if matches!(format, Format::Terraform | Format::Markdown) {
         serde_json::to_string(&text)?
@@ -193,27 +190,21 @@ fn paced(
     backfill = pace.rate_limit.into_iter().fold(backfill, Backfill::rate_limit);
     backfill = pace.parallel.into_iter().fold(backfill, Backfill::parallel);
     if let Some(path) = pace.checkpoint.as_ref().filter(|path| path.exists()) {
-        backfill = backfill.resume(Cursor::from_plain(
+        backfill = backfill.resume(BackfillCheckpoint::from_plain(
             std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').trim(),
         )?);
     }
-    let mut has_skipped = false;
     Ok(backfill.on_progress(move |report| {
         bar.set_position(report.scanned);
-        // A resumed run must meet the items beyond repair again, or it would call itself complete.
-        has_skipped |= report.unrepairable.count > 0;
-        if let Some(Err(error)) = pace
-            .checkpoint
-            .as_ref()
-            .filter(|_| !has_skipped)
-            .map(|path| keep(path, report.checkpoint.as_ref()))
+        if let Some(Err(error)) =
+            pace.checkpoint.as_ref().map(|path| keep(path, report.checkpoint.as_ref()))
         {
             bar.suspend(|| eprintln!("warning: the checkpoint was not saved: {error}"));
         }
     }))
 }
 
-fn keep(path: &Path, checkpoint: Option<&Cursor>) -> std::io::Result<()> {
+fn keep(path: &Path, checkpoint: Option<&BackfillCheckpoint>) -> std::io::Result<()> {
     let Some(checkpoint) = checkpoint else {
         return if path.exists() { std::fs::remove_file(path) } else { Ok(()) };
     };

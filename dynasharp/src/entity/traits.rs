@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{EntityMeta, Envelope, Found, Managed, SetMember, key_of, write_item, write_key};
+use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Fields, PrimaryKey};
 use crate::value::{Attributes, Decoder, Encoder, MapWriter};
@@ -173,7 +174,7 @@ impl<K: Keyed> Keyed for &K {
     }
 }
 
-/// The key struct of an entity, such as `OrderKey`.
+/// The key struct of an entity, such as `OrderKey`. Only the derive implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a key",
     note = "make a key with `Entity::key(..)` or `entity.primary_key()`"
@@ -189,9 +190,11 @@ pub struct SetKey<S> {
     set: PhantomData<fn() -> S>,
 }
 
-impl<S> std::fmt::Debug for SetKey<S> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("SetKey").finish_non_exhaustive()
+opaque_debug!([S] SetKey<S>;);
+
+impl<S> Clone for SetKey<S> {
+    fn clone(&self) -> Self {
+        Self { key: self.key.clone(), set: PhantomData }
     }
 }
 
@@ -227,7 +230,16 @@ impl<S: Readable> Lookup for SetKey<S> {
     }
 }
 
-/// The type of an entity's version, or `()` for none.
+#[diagnostic::do_not_recommend]
+impl<S: Readable> Lookup for &SetKey<S> {
+    type Output = S;
+
+    fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
+        SetKey::write_key(self, meta, out)
+    }
+}
+
+/// The type of an entity's version, or `()` for none. Only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "a version cannot be a `{Self}`",
     label = "use `u64`, `u32`, `i64` or `i32`"

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use super::kind::{Composite, Mapping, Sequence};
 use super::role::{Element, Field, Free};
 use super::{Operand, RawPath, Step};
+use crate::debug::opaque_debug;
 use crate::entity::{EntityMeta, Envelope, Item};
 use crate::error::{Error, Result};
 use crate::value::{
@@ -157,11 +158,7 @@ impl<E, T> Flattened<E, T> {
     }
 }
 
-impl<E, T> fmt::Debug for Flattened<E, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Flattened")
-    }
-}
+opaque_debug!([E, T] Flattened<E, T>;);
 
 /// A projection's field, read as its entity reads it.
 #[doc(hidden)]

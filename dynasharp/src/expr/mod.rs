@@ -26,4 +26,4 @@ pub use predicates::Size;
 pub(crate) use render::{MAX_EXPRESSION, Renderer};
 pub(crate) use tree::{Arg, Comparator, Test};
 
-pub use crate::value::kind;
+pub use crate::value::{Codec, Native, kind};

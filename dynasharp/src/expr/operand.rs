@@ -9,6 +9,7 @@ use super::handle::KindOf;
 use super::kind::{self, Arithmetic, Members};
 use super::role::{Countable, Stored, Writable};
 use super::{Arg, Change, Path, RawPath, Term};
+use crate::debug::opaque_debug;
 use crate::error::Result;
 use crate::value::{Codec, Literal, Number, Scalar, Value, dynamic};
 
@@ -114,9 +115,11 @@ pub struct Sum<E, T> {
     types: PhantomData<fn() -> (E, T)>,
 }
 
-impl<E, T> std::fmt::Debug for Sum<E, T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Sum").finish_non_exhaustive()
+opaque_debug!([E, T] Sum<E, T>;);
+
+impl<E, T> Clone for Sum<E, T> {
+    fn clone(&self) -> Self {
+        Self { terms: self.terms.clone(), types: PhantomData }
     }
 }
 

@@ -229,6 +229,12 @@ impl<E> Size<E> {
     }
 }
 
+impl<E> Clone for Size<E> {
+    fn clone(&self) -> Self {
+        Self { path: self.path.clone(), ..*self }
+    }
+}
+
 impl<E> std::fmt::Debug for Size<E> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Size").field(&self.path.attribute()).finish()

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use super::Table;
-use super::request::{Settings, expiry_for, opaque_debug, read_one, read_reply, settings_methods};
+use super::request::{Settings, expiry_for, read_one, read_reply, settings_methods};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoProjection, Found, Lookup, Readable, SetMember};
 use crate::error::Result;
 use crate::expr::Renderer;

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 
 use super::Table;
-use super::request::{Session, Settings, opaque_debug, settings_methods};
+use super::request::{Session, Settings, settings_methods};
 use super::write::returning::Returns;
 use super::write::{Known, MAX_RACES, Verb, Write, lost_races, race_pause};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Managed, key_of, write_item};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Arg, Clause, RawPath, Test};

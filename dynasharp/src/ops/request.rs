@@ -180,15 +180,3 @@ macro_rules! settings_methods {
     };
 }
 pub(crate) use settings_methods;
-
-/// A `Debug` that shows no data.
-macro_rules! opaque_debug {
-    ($([$($generics:tt)*] $name:ident $(<$($argument:tt),*>)?;)*) => {$(
-        impl<$($generics)*> std::fmt::Debug for $name $(<$($argument),*>)? {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
-    )*};
-}
-pub(crate) use opaque_debug;

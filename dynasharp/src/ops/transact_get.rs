@@ -1,8 +1,9 @@
 //! `transact_get`.
 
-use super::request::{Settings, opaque_debug, read_reply, settings_methods};
+use super::request::{Settings, read_reply, settings_methods};
 use super::transact_write::check_steps;
 use super::{Client, Get, Table};
+use crate::debug::opaque_debug;
 use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;

@@ -11,9 +11,10 @@ use smol_str::SmolStr;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::request::{Session, Settings, opaque_debug, read_reply, settings_methods};
+use super::request::{Session, Settings, read_reply, settings_methods};
 use super::write::{Form, Known, MAX_RACES, Verb, Write, lost_races, race_pause};
 use super::{Client, Table};
+use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Test;
 use crate::key::PrimaryKey;

@@ -54,7 +54,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether the table has all that the code declares.
+    /// Whether the table has the keys, indexes, TTL and stream that the code declares. Capacity, tags,
+    /// class and deletion protection are settings of a new table, and are not compared.
     pub fn is_empty(&self) -> bool {
         self.differences.is_empty()
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::entity::{Envelope, Found, Readable};
+use crate::entity::{DynamoEntity, EntityKey, Envelope, Found, Readable, key_of};
 use crate::error::{Error, Result};
 use crate::value::{Attributes, Decoder, dynamic};
 
@@ -61,6 +61,25 @@ pub struct Change<T> {
     pub sequence_number: SequenceNumber,
     /// Roughly when it happened.
     pub time: SystemTime,
+}
+
+impl<T> Change<T> {
+    /// A change to the item with this key, just now and with sequence number 0, to test a handler
+    /// with.
+    ///
+    /// # Errors
+    ///
+    /// If the key is not valid, or is an untyped [`Item`](crate::Item).
+    pub fn new<K: EntityKey>(key: K, kind: ChangeKind<T>) -> Result<Self> {
+        let meta = K::Entity::META;
+        Ok(Self {
+            kind,
+            entity: meta.name,
+            key: key_of(meta, &key)?.to_attributes(),
+            sequence_number: SequenceNumber("0".to_owned()),
+            time: SystemTime::now(),
+        })
+    }
 }
 
 /// What happened to an item. An image is `None` where the stream's view leaves it out.

@@ -5,9 +5,9 @@ use serde_json::value::RawValue;
 
 use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::{Change, SequenceNumber};
+use crate::debug::opaque_debug;
 use crate::entity::Readable;
 use crate::error::{ErrorKind, Result};
-use crate::ops::request::opaque_debug;
 use crate::value::Decoder;
 use crate::value::json::Reader;
 

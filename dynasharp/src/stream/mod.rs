@@ -9,6 +9,8 @@ mod reader;
 #[cfg(feature = "streams")]
 mod shards;
 
+#[cfg(feature = "streams")]
+pub use aws_sdk_dynamodbstreams as sdk;
 pub use change::{Change, ChangeKind, SequenceNumber};
 #[cfg(feature = "streams")]
 pub use checkpoint::Checkpoint;

@@ -13,9 +13,9 @@ use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::checkpoint::Place;
 use super::shards::{Event, Shards, sequence_number, trimmed};
 use super::{Change, Checkpoint};
+use crate::debug::opaque_debug;
 use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::opaque_debug;
 use crate::ops::{Table, time_limited};
 use crate::value::{Attributes, Decoder, Value};
 

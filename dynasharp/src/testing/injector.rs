@@ -14,7 +14,7 @@ use aws_types::SdkConfig;
 use bytes::Bytes;
 
 use super::Fault;
-use crate::ops::request::opaque_debug;
+use crate::debug::opaque_debug;
 
 /// Decides what happens to each request, and logs it. Clones share the script and the log.
 #[derive(Clone, Default)]
@@ -117,7 +117,7 @@ impl Faults {
     }
 
     /// The operations of the requests so far, which leave the log.
-    pub fn operations(&self) -> Vec<String> {
+    pub fn take_operations(&self) -> Vec<String> {
         self.take_requests().into_iter().map(|request| request.operation).collect()
     }
 

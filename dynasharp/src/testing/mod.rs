@@ -15,7 +15,7 @@
 //! let key = Item::new().with("id", "visits".to_owned())?;
 //! let error = table.upsert(&key).add(Item::attribute("n").typed::<u64>(), 1).send().await.unwrap_err();
 //! assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
-//! assert_eq!(faults.operations(), ["CreateTable", "UpdateItem"]);
+//! assert_eq!(faults.take_operations(), ["CreateTable", "UpdateItem"]);
 //! # Ok(()) }
 //! ```
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::error::{BoxError, Error, ErrorKind};
 
-/// DynamoDB returns at most 16 MB of items, whose JSON is at most seven times as long.
+/// DynamoDB returns at most 16 MB of items, whose JSON can be several times as long.
 pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
 pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 

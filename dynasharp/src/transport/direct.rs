@@ -1,27 +1,13 @@
-//! Signs and sends a request on the SDK's HTTP client, without the SDK's pipeline.
+//! The routes on which requests go directly, each renewed from the SDK as it ages.
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use aws_smithy_runtime_api::client::http::HttpConnector;
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use aws_smithy_runtime_api::http::Headers;
-use aws_smithy_types::body::SdkBody;
-use bytes::Bytes;
-use http::header::AUTHORIZATION;
-use http::{HeaderName, HeaderValue};
-use http_body::Body;
-use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply};
+use super::probe::ask;
 use super::route::{Route, arn};
-use super::sign::{Presigned, Stamp};
-use crate::error::{BoxError, Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::value::Moment;
-
-const DATE: HeaderName = HeaderName::from_static("x-amz-date");
-const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
-const TRACE: HeaderName = HeaderName::from_static("x-amzn-trace-id");
 
 #[derive(Default)]
 pub(super) struct Direct {
@@ -48,7 +34,7 @@ impl Direct {
         if let Some(route) = self.known_route(table, now) {
             return Ok(route);
         }
-        let route = Arc::new(Route::ask(sdk, table, now).await?);
+        let route = Arc::new(ask(sdk, table, now).await?);
         self.routes.rcu(|routes| {
             let others = routes.iter().filter(|other| {
                 other.table_arn != route.table_arn && other.valid.contains(&now.seconds)
@@ -64,107 +50,4 @@ impl Direct {
             routes.iter().filter(|other| !Arc::ptr_eq(other, route)).cloned().collect::<Vec<_>>()
         });
     }
-}
-
-/// A request that lacks only its body and signature.
-pub(super) struct Prepared {
-    second: i64,
-    request: HttpRequest,
-    signature: Presigned,
-}
-
-impl Prepared {
-    fn complete(&self, body: Bytes) -> Result<HttpRequest, BoxError> {
-        let mut authorization =
-            HeaderValue::from_maybe_shared(Bytes::from(self.signature.sign(&body)))?;
-        authorization.set_sensitive(true);
-        let mut request = self.request.try_clone().ok_or("the request cannot be copied")?;
-        request.headers_mut().insert(AUTHORIZATION, authorization);
-        *request.body_mut() = SdkBody::from(body);
-        Ok(request)
-    }
-}
-
-impl Route {
-    #[cold]
-    fn prepare(&self, operation: Operation, now: Moment) -> Result<Prepared, BoxError> {
-        let stamp = Stamp::new(now)?;
-        let mut request = http::Request::post(self.uri.clone()).body(SdkBody::empty())?;
-        request.headers_mut().extend(self.headers.iter().cloned().chain([
-            (http::header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE)),
-            (TARGET, HeaderValue::from_static(operation.target())),
-            (DATE, HeaderValue::from_bytes(&stamp.0)?),
-            (AUTHORIZATION, HeaderValue::from_static("")),
-        ]));
-        let signature = self.signer.prepare(stamp, operation.target());
-        Ok(Prepared { second: now.seconds, request: request.try_into()?, signature })
-    }
-
-    fn request(
-        &self,
-        operation: Operation,
-        body: Bytes,
-        now: Moment,
-    ) -> Result<HttpRequest, BoxError> {
-        let slot = &self.prepared[operation as usize];
-        let mut request = match slot.load().as_deref() {
-            Some(prepared) if prepared.second == now.seconds => prepared.complete(body)?,
-            _ => {
-                let prepared = Arc::new(self.prepare(operation, now)?);
-                slot.store(Some(prepared.clone()));
-                prepared.complete(body)?
-            }
-        };
-        // Lambda detects a function that triggers itself by this header, new for each invocation.
-        if self.in_lambda
-            && let Some(id) =
-                std::env::var("_X_AMZN_TRACE_ID").ok().and_then(|id| HeaderValue::try_from(id).ok())
-        {
-            request.headers_mut().try_insert(TRACE, id)?;
-        }
-        Ok(request)
-    }
-
-    pub(super) async fn send(
-        &self,
-        operation: Operation,
-        body: Bytes,
-        now: Moment,
-    ) -> Result<Reply, Lost> {
-        let reply = self
-            .request(operation, body, now)
-            .map(|request| self.connector.call(request))
-            .map_err(|error| {
-                Lost::unsent(
-                    Error::new(ErrorKind::Configuration, "could not sign the request")
-                        .with_source(error),
-                )
-            })?;
-        let mut reply = reply.await.map_err(Lost::in_connector)?;
-        let body = read_body(reply.body_mut()).await?;
-        let headers = std::mem::replace(reply.headers_mut(), Headers::new());
-        Ok(Reply { status: reply.status().as_u16(), headers, body })
-    }
-}
-
-async fn read_body(body: &mut SdkBody) -> Result<Bytes, Lost> {
-    let announced = usize::try_from(Body::size_hint(body).lower()).unwrap_or(usize::MAX);
-    // A reply in one piece is never copied.
-    let (mut first, mut joined) = (Bytes::new(), Vec::new());
-    while announced.max(first.len()).max(joined.len()) <= MAX_REPLY {
-        let Some(frame) = body.frame().await else {
-            return Ok(if joined.is_empty() { first } else { joined.into() });
-        };
-        let piece = frame.map_err(Lost::in_body)?.into_data().unwrap_or_default();
-        if first.is_empty() {
-            first = piece;
-            continue;
-        }
-        if joined.is_empty() {
-            joined.reserve(announced);
-            joined.extend_from_slice(&first);
-        }
-        joined.extend_from_slice(&piece);
-    }
-    Err(Lost::oversize())
 }

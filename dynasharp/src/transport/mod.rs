@@ -4,6 +4,7 @@ mod attempt;
 mod direct;
 #[cfg(feature = "embedded")]
 mod embedded;
+mod probe;
 mod refusal;
 mod retry;
 mod route;

@@ -79,9 +79,9 @@ fn explain(code: &str, message: &str) -> Error {
     const HINTS: [(&str, &str); 9] = [
         ("start key", "the cursor does not fit the read"),
         ("starting key", "the cursor does not fit the read"),
-        ("does not match the schema", "the key does not match the table's; `check()` shows how"),
-        ("missing the key", "the key does not match the table's; `check()` shows how"),
-        ("key schema element", "the key does not match the table's; `check()` shows how"),
+        ("does not match the schema", "the key does not match the table's; `plan` shows how"),
+        ("missing the key", "the key does not match the table's; `plan` shows how"),
+        ("key schema element", "the key does not match the table's; `plan` shows how"),
         ("type mismatch", "a key attribute has another type than the table declares"),
         ("specified index", "the table lacks the index; `apply` adds it"),
         ("item size", "the item would be over 400 KB"),

@@ -1,36 +1,28 @@
-//! Asks the SDK where and how it would send a request, so that we cannot choose otherwise.
-//!
-//! A `GetItem` runs through the SDK's whole pipeline and is stopped just before it would be sent.
-//! That yields the URL, credentials, signing scope and connections that the SDK chose.
+//! Signs and sends a request on the SDK's HTTP client, without the SDK's pipeline.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use aws_credential_types::Credentials;
-use aws_runtime::auth::sigv4::{SCHEME_ID, SigV4Signer};
-use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
-use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
-use aws_sdk_dynamodb::config::{
-    Builder, ConfigBag, HttpClient, Intercept, ResolveCachedIdentity, RuntimeComponents,
-};
-use aws_smithy_runtime_api::client::auth::{
-    AuthScheme, AuthSchemeEndpointConfig, AuthSchemeId, Sign,
-};
-use aws_smithy_runtime_api::client::http::{HttpConnectorSettings, SharedHttpConnector};
-use aws_smithy_runtime_api::client::identity::{Identity, SharedIdentityResolver};
+use aws_sdk_dynamodb::config::{ConfigBag, ResolveCachedIdentity, RuntimeComponents};
+use aws_smithy_runtime_api::client::http::{HttpConnector, SharedHttpConnector};
+use aws_smithy_runtime_api::client::identity::Identity;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use aws_smithy_runtime_api::client::runtime_components::GetIdentityResolver;
+use aws_smithy_runtime_api::http::Headers;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
+use http_body::Body;
+use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, Operation, not_json};
-use super::direct::Prepared;
-use super::sdk_error;
-use super::sign::{Signer, Stamp};
+use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply};
+use super::sign::{Presigned, Signer, Stamp};
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::value::Moment;
 
-/// How long an answer is used. The SDK's own cache decides when credentials are reloaded.
-const LIFETIME_SECONDS: i64 = 10;
+const DATE: HeaderName = HeaderName::from_static("x-amz-date");
+const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
+const TRACE: HeaderName = HeaderName::from_static("x-amzn-trace-id");
 
 pub(super) struct Route {
     /// A table's ARN can choose another account's endpoint. All plain names share one route.
@@ -43,28 +35,34 @@ pub(super) struct Route {
     pub(super) prepared: [ArcSwapOption<Prepared>; Operation::COUNT],
     pub(super) connector: SharedHttpConnector,
     pub(super) in_lambda: bool,
-    identity: Identity,
-    components: RuntimeComponents,
+    pub(super) identity: Identity,
+    pub(super) components: RuntimeComponents,
+}
+
+pub(super) fn arn(table: &str) -> Option<&str> {
+    table.starts_with("arn:").then_some(table)
+}
+
+/// A request that lacks only its body and signature.
+pub(super) struct Prepared {
+    second: i64,
+    request: HttpRequest,
+    signature: Presigned,
+}
+
+impl Prepared {
+    fn complete(&self, body: Bytes) -> Result<HttpRequest, BoxError> {
+        let mut authorization =
+            HeaderValue::from_maybe_shared(Bytes::from(self.signature.sign(&body)))?;
+        authorization.set_sensitive(true);
+        let mut request = self.request.try_clone().ok_or("the request cannot be copied")?;
+        request.headers_mut().insert(AUTHORIZATION, authorization);
+        *request.body_mut() = SdkBody::from(body);
+        Ok(request)
+    }
 }
 
 impl Route {
-    pub(super) async fn ask(
-        sdk: &aws_sdk_dynamodb::Client,
-        table: &str,
-        now: Moment,
-    ) -> Result<Self> {
-        let probe = Probe { table_arn: arn(table).map(str::to_owned), now, found: Arc::default() };
-        let request = sdk.get_item().table_name(table).customize();
-        let request = request.config_override(Builder::new().push_auth_scheme(probe.clone()));
-        let outcome = request.interceptor(probe.clone()).send().await;
-        let route = probe.found.lock().unwrap_or_else(PoisonError::into_inner).route.take();
-        match (route, outcome) {
-            (Some(route), _) => route,
-            (None, Err(error)) => Err(sdk_error(error)),
-            (None, Ok(_)) => Err(unusable("an interceptor answered in the SDK's place")),
-        }
-    }
-
     /// Tells the SDK's cache that the service refused these credentials.
     pub(super) fn reject_credentials(&self) {
         self.components.identity_cache().invalidate(
@@ -73,130 +71,86 @@ impl Route {
             &ConfigBag::base(),
         );
     }
-}
 
-pub(super) fn arn(table: &str) -> Option<&str> {
-    table.starts_with("arn:").then_some(table)
-}
-
-fn unusable(reason: &str) -> Error {
-    Error::new(ErrorKind::Configuration, format!("cannot send directly: {reason}"))
-}
-
-#[derive(Clone)]
-struct Probe {
-    table_arn: Option<String>,
-    now: Moment,
-    found: Arc<Mutex<Found>>,
-}
-
-#[derive(Default)]
-struct Found {
-    identity: Option<Identity>,
-    route: Option<Result<Route>>,
-}
-
-impl std::fmt::Debug for Probe {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Probe")
-    }
-}
-
-impl AuthScheme for Probe {
-    fn scheme_id(&self) -> AuthSchemeId {
-        SCHEME_ID
+    #[cold]
+    fn prepare(&self, operation: Operation, now: Moment) -> Result<Prepared, BoxError> {
+        let stamp = Stamp::new(now)?;
+        let mut request = http::Request::post(self.uri.clone()).body(SdkBody::empty())?;
+        request.headers_mut().extend(self.headers.iter().cloned().chain([
+            (http::header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE)),
+            (TARGET, HeaderValue::from_static(operation.target())),
+            (DATE, HeaderValue::from_bytes(&stamp.0)?),
+            (AUTHORIZATION, HeaderValue::from_static("")),
+        ]));
+        let signature = self.signer.prepare(stamp, operation.target());
+        Ok(Prepared { second: now.seconds, request: request.try_into()?, signature })
     }
 
-    fn identity_resolver(
+    fn request(
         &self,
-        resolvers: &dyn GetIdentityResolver,
-    ) -> Option<SharedIdentityResolver> {
-        resolvers.identity_resolver(SCHEME_ID)
-    }
-
-    fn signer(&self) -> &dyn Sign {
-        self
-    }
-}
-
-impl Sign for Probe {
-    fn sign_http_request(
-        &self,
-        request: &mut HttpRequest,
-        identity: &Identity,
-        endpoint: AuthSchemeEndpointConfig<'_>,
-        components: &RuntimeComponents,
-        config: &ConfigBag,
-    ) -> Result<(), BoxError> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner).identity = Some(identity.clone());
-        SigV4Signer::new().sign_http_request(request, identity, endpoint, components, config)
-    }
-}
-
-impl Intercept for Probe {
-    fn name(&self) -> &'static str {
-        "dynasharp route"
-    }
-
-    fn read_before_transmit(
-        &self,
-        context: &BeforeTransmitInterceptorContextRef<'_>,
-        components: &RuntimeComponents,
-        config: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        found.route =
-            Some(self.route(context.request(), found.identity.take(), components, config));
-        Err("dynasharp only asked for the route".into())
-    }
-}
-
-impl Probe {
-    fn route(
-        &self,
-        request: &HttpRequest,
-        identity: Option<Identity>,
-        components: &RuntimeComponents,
-        config: &ConfigBag,
-    ) -> Result<Route> {
-        if request.headers().get("content-type") != Some(CONTENT_TYPE) {
-            return Err(not_json());
+        operation: Operation,
+        body: Bytes,
+        now: Moment,
+    ) -> Result<HttpRequest, BoxError> {
+        let slot = &self.prepared[operation as usize];
+        let mut request = match slot.load().as_deref() {
+            Some(prepared) if prepared.second == now.seconds => prepared.complete(body)?,
+            _ => {
+                let prepared = Arc::new(self.prepare(operation, now)?);
+                slot.store(Some(prepared.clone()));
+                prepared.complete(body)?
+            }
+        };
+        // Lambda detects a function that triggers itself by this header, new for each invocation.
+        if self.in_lambda
+            && let Some(id) =
+                std::env::var("_X_AMZN_TRACE_ID").ok().and_then(|id| HeaderValue::try_from(id).ok())
+        {
+            request.headers_mut().try_insert(TRACE, id)?;
         }
-        let unsigned = || unusable("the request is not signed with AWS credentials");
-        let identity = identity.ok_or_else(unsigned)?;
-        let credentials = identity.data::<Credentials>().ok_or_else(unsigned)?.clone();
-        // The header ends `/region/service/aws4_request, SignedHeaders=..`.
-        let mut scope =
-            request.headers().get("authorization").ok_or_else(unsigned)?.rsplit('/').skip(1);
-        let (service, region) = scope.next().zip(scope.next()).ok_or_else(unsigned)?;
-        let uri: http::Uri =
-            request.uri().parse().map_err(|_| unusable("the endpoint is not a URL"))?;
-
-        let copied = ["user-agent", "x-amz-security-token"].into_iter().filter_map(|name| {
-            let mut value = HeaderValue::from_str(request.headers().get(name)?).ok()?;
-            value.set_sensitive(name == "x-amz-security-token");
-            Some((HeaderName::from_static(name), value))
-        });
-        let timeouts = config.load::<TimeoutConfig>();
-        let mut settings = HttpConnectorSettings::builder();
-        settings.set_connect_timeout(timeouts.and_then(TimeoutConfig::connect_timeout));
-        settings.set_read_timeout(timeouts.and_then(TimeoutConfig::read_timeout));
-        let http = components.http_client().ok_or_else(|| unusable("there is no HTTP client"))?;
-
-        let expiry =
-            identity.expiration().map_or(i64::MAX, |time| Moment::from_system(time).seconds);
-        let now = self.now.seconds;
-        Ok(Route {
-            table_arn: self.table_arn.clone(),
-            valid: now - LIFETIME_SECONDS..(now + LIFETIME_SECONDS).min(expiry - LIFETIME_SECONDS),
-            headers: copied.collect(),
-            signer: Signer::new(credentials, region, service, &uri, Stamp::new(self.now)?),
-            prepared: Default::default(),
-            connector: http.http_connector(&settings.build(), components),
-            in_lambda: std::env::var_os("AWS_LAMBDA_FUNCTION_NAME").is_some(),
-            components: components.clone(),
-            identity,
-            uri,
-        })
+        Ok(request)
     }
+
+    pub(super) async fn send(
+        &self,
+        operation: Operation,
+        body: Bytes,
+        now: Moment,
+    ) -> Result<Reply, Lost> {
+        let reply = self
+            .request(operation, body, now)
+            .map(|request| self.connector.call(request))
+            .map_err(|error| {
+                Lost::unsent(
+                    Error::new(ErrorKind::Configuration, "could not sign the request")
+                        .with_source(error),
+                )
+            })?;
+        let mut reply = reply.await.map_err(Lost::in_connector)?;
+        let body = read_body(reply.body_mut()).await?;
+        let headers = std::mem::replace(reply.headers_mut(), Headers::new());
+        Ok(Reply { status: reply.status().as_u16(), headers, body })
+    }
+}
+
+async fn read_body(body: &mut SdkBody) -> Result<Bytes, Lost> {
+    let announced = usize::try_from(Body::size_hint(body).lower()).unwrap_or(usize::MAX);
+    // A reply in one piece is never copied.
+    let (mut first, mut joined) = (Bytes::new(), Vec::new());
+    while announced.max(first.len()).max(joined.len()) <= MAX_REPLY {
+        let Some(frame) = body.frame().await else {
+            return Ok(if joined.is_empty() { first } else { joined.into() });
+        };
+        let piece = frame.map_err(Lost::in_body)?.into_data().unwrap_or_default();
+        if first.is_empty() {
+            first = piece;
+            continue;
+        }
+        if joined.is_empty() {
+            joined.reserve(announced);
+            joined.extend_from_slice(&first);
+        }
+        joined.extend_from_slice(&piece);
+    }
+    Err(Lost::oversize())
 }

@@ -21,6 +21,7 @@ use http_body::Body;
 
 use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply, not_json};
 use super::{Call, sdk_error};
+use crate::debug::opaque_debug;
 use crate::error::{BoxError, Error};
 use crate::value::Attributes;
 
@@ -159,11 +160,7 @@ struct Exchange {
 #[derive(Clone)]
 struct Swap(Arc<Exchange>);
 
-impl std::fmt::Debug for Swap {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Swap")
-    }
-}
+opaque_debug!([] Swap;);
 
 impl Intercept for Swap {
     fn name(&self) -> &'static str {

@@ -20,7 +20,8 @@ pub trait DynamoValue: Sized + 'static {
     type Codec: Codec<Self>;
 }
 
-/// One way to store a `T`.
+/// One way to store a `T`: [`Native`], or a converter's. Name it as a bound to write code that takes
+/// any field's handle; only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "`{T}` cannot be stored by `{Self}`",
     note = "a converter reaches into options, lists, sets and map values; use `keys_with` for map keys"
@@ -28,37 +29,46 @@ pub trait DynamoValue: Sized + 'static {
 pub trait Codec<T>: 'static {
     /// What expressions can do with the value.
     type Kind: Kind;
+    #[doc(hidden)]
     const FORM: Form;
 
+    #[doc(hidden)]
     fn encode(value: &T, out: &mut Encoder) -> Result<()> {
         Self::to_scalar(value)?.encode(out)
     }
 
+    #[doc(hidden)]
     fn decode(input: &mut Decoder<'_>) -> Result<T>;
 
     /// What a missing attribute reads as.
+    #[doc(hidden)]
     fn missing() -> Option<T> {
         None
     }
 
     /// Whether a struct omits the value.
+    #[doc(hidden)]
     fn is_absent(_: &T) -> bool {
         false
     }
 
+    #[doc(hidden)]
     fn to_scalar(_: &T) -> Result<Scalar<'_>> {
         Err(Error::value("the value is not text, a number, bytes or a time"))
     }
 
     /// As the end of a range, which keeps the fraction that a stored epoch time drops.
+    #[doc(hidden)]
     fn to_bound(value: &T) -> Result<Scalar<'_>> {
         Self::to_scalar(value)
     }
 
+    #[doc(hidden)]
     fn from_scalar(_: Scalar<'_>) -> Result<T> {
         Err(Scalar::unfit("the field's type"))
     }
 
+    #[doc(hidden)]
     fn shape() -> Shape {
         Shape::Leaf(Self::FORM)
     }

@@ -29,6 +29,8 @@ fn main() {
     cases::run::<shapes::SerdeField>(&bench);
     cases::run::<shapes::Reading>(&bench);
     cases::run::<shapes::Article>(&bench);
+    cases::run::<shapes::Invoice>(&bench);
+    cases::run::<shapes::Survey>(&bench);
     cases::run::<shapes::LargeText>(&bench);
     cases::run::<shapes::LargeBytes>(&bench);
     loopback::run(&bench);

@@ -205,6 +205,22 @@ shapes! {
         body: String = format!("Paragraph {n} runs on for a while, as prose does, before it ends.\n").repeat(40),
         authors: Vec<String> = (0..n % 4).map(|at| word(n, at)).collect()
     }
+    Invoice "invoice" |n| {
+        invoice_id: Uuid = Uuid::from_u128(u128::from(n + 1).wrapping_mul(u128::MAX / 999_983)),
+        invoice_issued_at: Timestamp = time(n), invoice_paid_at: Option<Timestamp> = (!n.is_multiple_of(3)).then(|| time(n + 40)),
+        amount_net: i64 = i64::from(n) * 1237, amount_tax: i64 = i64::from(n) * 309, amount_due: i64 = -i64::from(n % 9), exchange_rate: f64 = 1.0 + f64::from(n) / 4096.0,
+        buyer: Party = Party {
+            name: format!("Müller & Söhne {n}"), vat_id: n.is_multiple_of(2).then(|| word(n, 5)),
+            address_line_1: word(n, 6), address_line_2: String::new(), address_city: word(n % 20, 7),
+        },
+        lines: Vec<Line> = (0..n % 5).flat_map(|at| lines(n + at)).step_by(2).collect()
+    }
+    Survey "survey" |n| {
+        question_01: u32 = n % 5, question_02: u32 = n % 11, question_03: bool = n % 3 == 1, question_04: String = word(n, 1), question_05: u32 = n % 7,
+        question_06: Option<u32> = (n % 4 < 3).then_some(n % 10), question_07: bool = n % 5 < 2, question_08: String = "Not sure".repeat(n as usize % 4),
+        question_09: u32 = n % 101, question_10: Option<String> = n.is_multiple_of(6).then(|| word(n, 2)), question_11: u32 = n % 3, question_12: bool = n % 7 < 4,
+        question_13: i64 = i64::from(n % 21) - 10, question_14: u32 = n % 1000, question_15: Vec<u32> = (0..n % 4).collect(), question_16: f64 = f64::from(n % 50) / 10.0
+    }
     LargeText "300 KB text" |n| { text: String = "The quick brown fox jumps over the lazy dog. ".repeat(6_667) }
     LargeBytes "300 KB bytes" |n| { data: bytes::Bytes = (0..300_000_u32).map(|at| (at.wrapping_mul(2_654_435_761) >> 13) as u8).collect() }
 }

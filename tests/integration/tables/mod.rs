@@ -109,7 +109,7 @@ fn letters(faults: &Faults) -> String {
     let letter = |operation: String| {
         if operation == "DescribeTimeToLive" { 't' } else { operation.chars().next().unwrap() }
     };
-    faults.operations().into_iter().map(letter).collect()
+    faults.take_operations().into_iter().map(letter).collect()
 }
 
 async fn run(
@@ -378,7 +378,7 @@ async fn a_table_waits_describes_and_deletes_on_its_own() {
     table.delete_table().await.unwrap();
     fails(table.describe().await, ErrorKind::TableNotFound, &["`Shop`"]);
     assert_eq!(
-        faults.operations(),
+        faults.take_operations(),
         [
             "DescribeTable",
             "DescribeTable",

@@ -46,7 +46,7 @@ async fn the_request_is_the_union_of_the_entities() {
         body(&command.clone().index_capacity("GSI1", 7, 8))["GlobalSecondaryIndexes"][0]["ProvisionedThroughput"],
         units(7, 8)
     );
-    assert!(faults.operations().is_empty());
+    assert!(faults.take_operations().is_empty());
 
     faults.script([Fault::reply("{}")]);
     command.to_request().unwrap().send_with(table.client().sdk()).await.unwrap();
@@ -98,7 +98,7 @@ async fn conflicts_and_bad_arguments_are_refused_before_any_call() {
     for (command, rule) in mistakes {
         fails(command.send().await, ErrorKind::InvalidRequest, &[rule]);
     }
-    assert!(faults.operations().is_empty());
+    assert!(faults.take_operations().is_empty());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 
 use super::{Resends, opening, read_key, unasked};
-use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, MAX_ITEM_SIZE, write_key};
+use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, write_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
@@ -16,8 +16,8 @@ use crate::transport::{Effect, Operation};
 use crate::value::{Attributes, json};
 
 const MAX_REQUESTS: usize = 25;
-/// DynamoDB's 16 MB, less room for one more item, whose JSON is at most seven times its size.
-const FULL_BODY: usize = 16 * 1024 * 1024 - 7 * MAX_ITEM_SIZE - 4096;
+/// DynamoDB's 16 MB, less room for what ends the body.
+const MAX_BYTES: usize = 16 * 1024 * 1024 - 4096;
 
 pub(super) struct Chunk<'a> {
     table: &'a Table,
@@ -54,9 +54,19 @@ impl<'a> Chunk<'a> {
         Self { table, meta: None, hasher, body: Vec::new(), keys: Vec::new(), entries: Vec::new() }
     }
 
-    /// Leaves an empty chunk, whose keys hash alike.
+    /// Takes what one request can hold, and leaves a chunk whose keys hash alike.
     pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.table, self.hasher.clone()))
+        let mut taken = std::mem::replace(self, Self::new(self.table, self.hasher.clone()));
+        let overflows = taken.body.len() > MAX_BYTES && taken.entries.len() > 1;
+        if let Some(Entry { key, request, .. }) = taken.entries.pop_if(|_| overflows) {
+            self.meta = taken.meta;
+            self.allocate();
+            let start = self.body.len();
+            self.keys.extend(taken.keys.drain(key));
+            self.body.extend(taken.body.drain(request));
+            self.admit(0, start);
+        }
+        taken
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -64,7 +74,7 @@ impl<'a> Chunk<'a> {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.entries.len() == MAX_REQUESTS || self.body.len() > FULL_BODY
+        self.entries.len() == MAX_REQUESTS || self.body.len() > MAX_BYTES
     }
 
     pub(super) fn hashes(&self) -> impl ExactSizeIterator<Item = u64> {
@@ -112,6 +122,7 @@ impl<'a> Chunk<'a> {
             self.body.truncate(start);
             return written;
         }
+        self.body.extend_from_slice(b"}},");
         self.admit(key_start, start);
         Ok(())
     }
@@ -122,10 +133,9 @@ impl<'a> Chunk<'a> {
         self.entries.reserve(MAX_REQUESTS);
     }
 
-    /// Ends the request that starts there. It replaces an earlier one for its key, which DynamoDB
-    /// would refuse.
+    /// Enters the last request, which starts there. It replaces an earlier one for its key, which
+    /// DynamoDB would refuse.
     fn admit(&mut self, key_start: usize, start: usize) {
-        self.body.extend_from_slice(b"}},");
         let key = &self.keys[key_start..];
         let hash = self.hasher.hash_one(key);
         let is_repeat = |entry: &Entry| entry.hash == hash && self.keys[entry.key.clone()] == *key;

@@ -5,9 +5,10 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 
 use super::DEFAULT_CONCURRENCY;
 use super::fetch::{Fetched, Keys, Options};
+use crate::debug::opaque_debug;
 use crate::entity::{Lookup, Readable};
 use crate::error::Result;
-use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Items, Table};
 
 impl Table {

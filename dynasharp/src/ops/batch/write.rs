@@ -10,10 +10,11 @@ use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
 
 use super::DEFAULT_CONCURRENCY;
 use super::chunk::{Chunk, Done, Failure};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Keyed, Version};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
-use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::ops::request::{Settings, settings_methods};
 use crate::value::Attributes;
 
 /// A batch that refuses versioned entities.

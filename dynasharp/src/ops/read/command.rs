@@ -14,11 +14,12 @@ use super::lanes::Lanes;
 use super::options::{Options, Source};
 use super::pager::Pager;
 use super::{Index, Select};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, SetMember};
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Test};
 use crate::ops::Table;
-use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::ops::request::{Settings, settings_methods};
 use crate::value::Decoder;
 
 const DEFAULT_PAGE_REQUESTS: usize = 100;
@@ -42,13 +43,19 @@ pub type Query<E, T = E, A = Local> = Read<E, T, A, Querying>;
 pub type Scan<E, T = E, A = Local> = Read<E, T, A, Scanning>;
 
 /// Some of a read's items.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Page<T> {
     /// As many as were asked for, unless the read or its budget of requests has ended.
     pub items: Vec<T>,
     /// Where to go on, or `None` at the end. The last page may be empty.
     pub next: Option<Cursor>,
+}
+
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), next: None }
+    }
 }
 
 /// A lazy stream of items. An item that cannot be decoded is an error, after which the stream goes

@@ -4,8 +4,8 @@ use base64_simd::URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::{Aead, Generate, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
+use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::opaque_debug;
 use crate::value::json::{self, Reader};
 use crate::value::{Attributes, dynamic};
 

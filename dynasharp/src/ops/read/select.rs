@@ -4,12 +4,12 @@ use std::marker::PhantomData;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use super::access::{Formatted, Global, Local, Sorts};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, IndexMeta, Item, untyped_meta};
 use crate::error::Result;
 use crate::expr::Operand;
 use crate::expr::kind::Prefixed;
 use crate::key::SortTest;
-use crate::ops::request::opaque_debug;
 use crate::value::{Codec, Native, Scalar, Value};
 
 #[derive(Clone)]
@@ -91,6 +91,12 @@ impl<E, A, T, C, F, Next> SortField<E, A, T, C, F, Next> {
     #[doc(hidden)]
     pub fn new(condition: KeyCondition<E, A>) -> Self {
         Self { condition, types: PhantomData }
+    }
+}
+
+impl<E, A, T, C, F, Next> Clone for SortField<E, A, T, C, F, Next> {
+    fn clone(&self) -> Self {
+        Self::new(self.condition.clone())
     }
 }
 

@@ -10,7 +10,8 @@ use crate::entity::{
 use crate::error::Result;
 use crate::expr::Condition;
 
-use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::debug::opaque_debug;
+use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Step, Table, Transaction};
 use crate::value::Encoder;
 

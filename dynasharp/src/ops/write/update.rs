@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::commands::{exactly_once_method, send_methods, version_method, write_command};
 use super::returning::{MaybeOld, New, Nothing, Old, Returning};
 use super::{Changes, Verb, Write};
+use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Versioned};
 use crate::error::{Error, Result};
 use crate::expr::kind::{Arithmetic, Members, Sequence};
@@ -13,7 +14,7 @@ use crate::expr::{
     Action, Addend, Arg, Assignable, Change, Comparator, Condition, Operand, Path, RawPath, Step,
     Test,
 };
-use crate::ops::request::{Settings, opaque_debug, settings_methods};
+use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Table, Transaction};
 use crate::value::Codec;
 

@@ -85,6 +85,12 @@ fn show(key: &[Key]) -> String {
     key.iter().map(one).collect::<Vec<_>>().join(", ")
 }
 
+impl Entity {
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.indexes.values().flatten().flat_map(|pattern| &pattern.key).chain(&self.key)
+    }
+}
+
 fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>) {
     if !same_key(&before.key, &after.key, &after.fields) {
         let (old, new) = (show(&before.key), show(&after.key));
@@ -99,18 +105,30 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
     }) {
         changes.push(format!("`{name}`'s TTL is now `{ttl}`, which changes when stored items expire: restore it, or use a new field on a new table"));
     }
+    let in_indexes_only = || {
+        let is_in_table_key = |field| before.key.iter().any(|key| holds(key, field));
+        before
+            .fields
+            .iter()
+            .filter(move |(name, field)| field.key_only && !is_in_table_key(name))
+            .map(|(name, _)| name)
+    };
+    for field in in_indexes_only() {
+        let is_kept = |old: &Key| after.keys().any(|new| new.attribute == old.attribute);
+        if !before.keys().filter(|key| holds(key, field)).any(is_kept) {
+            changes.push(format!("`{name}.{field}` is `key_only`, and the index attributes that hold it are gone or renamed: keep that index until a new one has been backfilled"));
+        }
+    }
     for (index, patterns) in &after.indexes {
         let Some(old) = before.indexes.get(index) else { continue };
         let same = |(a, b): (&super::Pattern, &super::Pattern)| {
             a.when == b.when && same_key(&a.key, &b.key, &after.fields)
         };
         if old.len() != patterns.len() || !old.iter().zip(patterns).all(same) {
-            let lives_here = |(name, field): (&String, &Field)| {
-                field.key_only
-                    && !before.key.iter().any(|key| holds(key, name))
-                    && old.iter().flat_map(|pattern| &pattern.key).any(|key| holds(key, name))
+            let lives_here = |field: &String| {
+                old.iter().flat_map(|pattern| &pattern.key).any(|key| holds(key, field))
             };
-            let advice = match before.fields.iter().any(lives_here) {
+            let advice = match in_indexes_only().any(lives_here) {
                 true => {
                     "restore them, since they hold a `key_only` field, and declare a new index after this one"
                 }
@@ -119,10 +137,9 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
             changes.push(format!("`{name}`'s keys in the index `{index}` changed, so stored items have stale ones: {advice}"));
         }
     }
-    let keys =
-        || before.indexes.values().flatten().flat_map(|pattern| &pattern.key).chain(&before.key);
+
     for (field, old) in
-        before.fields.iter().filter(|(field, _)| keys().any(|key| holds(key, field)))
+        before.fields.iter().filter(|(field, _)| before.keys().any(|key| holds(key, field)))
     {
         if let Some((_, new)) = successor(&after.fields, field) {
             renamed_variants(&format!("{name}.{field}"), &old.form, &new.form, changes);
@@ -147,7 +164,9 @@ fn fields(path: &str, before: &Fields, after: &Fields, changes: &mut Vec<String>
                 "`{path}` lost the alias `{alias}`: keep it until every item has been written again"
             ));
         }
-        if new.required && !new.key_only && (!old.required || old.key_only) {
+        if old.key_only && !new.key_only {
+            changes.push(format!("`{path}` is no longer `key_only`, and stored items have it only in a key, so a default would replace it: keep `key_only`, or first copy it into an attribute of every item"));
+        } else if new.required && !new.key_only && !old.required {
             changes.push(format!("`{path}` is now required, and stored items may lack it: keep it optional, or add `#[dynamo(default)]`"));
         }
         form(&path, &old.form, &new.form, changes);

@@ -227,11 +227,11 @@ impl Schema {
     /// # Errors
     ///
     /// If the schema is not valid.
-    pub fn snapshot(&self) -> Result<String> {
+    pub fn to_snapshot(&self) -> Result<String> {
         self.described().map(|snapshot| super::export::pretty(&snapshot))
     }
 
-    /// The changes since an earlier [`snapshot`](Self::snapshot) that would strand stored data,
+    /// The changes since an earlier [snapshot](Self::to_snapshot) that would strand stored data,
     /// each with what to do about it.
     ///
     /// # Errors

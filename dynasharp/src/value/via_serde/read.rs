@@ -17,8 +17,9 @@ type Read<T> = Result<T, Refused>;
 
 /// The value, and the numbers in it that an `f64` would have changed.
 pub(super) fn value<T: DeserializeOwned>(input: &mut Decoder<'_>) -> Result<(T, Vec<Number>)> {
-    let mut reader = Reader { input: *input, is_past: false, at_risk: Vec::new() };
-    let value = reader.value(PhantomData).map_err(|Refused(error)| error)?;
+    let mut reader = Reader { input: *input, is_past: false, damage: None, at_risk: Vec::new() };
+    let value = reader.value(PhantomData).map_err(|Refused(error)| error);
+    let value = reader.damage.map_or(value, Err)?;
     *input = reader.input;
     Ok((value, reader.at_risk))
 }
@@ -27,6 +28,8 @@ struct Reader<'de> {
     input: Decoder<'de>,
     /// Whether the value has been read to its end.
     is_past: bool,
+    /// What is wrong with the JSON itself, which no type may swallow.
+    damage: Option<Error>,
     at_risk: Vec<Number>,
 }
 
@@ -36,12 +39,21 @@ impl<'de> Reader<'de> {
     fn value<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
         let start = self.input;
         self.is_past = false;
-        let value = seed.deserialize(&mut *self)?;
+        let value = seed.deserialize(&mut *self);
         if !self.is_past {
             self.input = start;
-            self.input.skip()?;
+            self.step(Decoder::skip);
         }
-        Ok(value)
+        value
+    }
+
+    /// Moves through the JSON. `None` once it has proved damaged, which ends every list and map.
+    #[inline(always)]
+    fn step<T>(&mut self, step: impl FnOnce(&mut Decoder<'de>) -> Result<T>) -> Option<T> {
+        if self.damage.is_some() {
+            return None;
+        }
+        step(&mut self.input).map_err(|error| self.damage = Some(error)).ok()
     }
 
     #[inline(always)]
@@ -176,7 +188,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         self.whole(|reader| {
-            let mut map = Map { entries: Some(reader.input.entries()?), reader };
+            let mut map = Map::open(reader)?;
             let value = visitor.visit_map(&mut map)?;
             map.end().map(|()| value)
         })
@@ -205,7 +217,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
             if reader.input.peek()? == Type::S {
                 return visitor.visit_enum(CowStrDeserializer::new(reader.input.string()?));
             }
-            let mut map = Map { entries: Some(reader.input.entries()?), reader };
+            let mut map = Map::open(reader)?;
             let value = visitor.visit_enum(&mut map)?;
             map.end().map(|()| value)
         })
@@ -237,7 +249,7 @@ impl<'de> de::SeqAccess<'de> for List<'_, 'de> {
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         let Some(elements) = &mut self.elements else { return Ok(None) };
-        if !self.reader.input.next_element(elements)? {
+        if self.reader.step(|input| input.next_element(elements)) != Some(true) {
             self.elements = None;
             return Ok(None);
         }
@@ -251,22 +263,39 @@ struct Map<'r, 'de> {
     reader: &'r mut Reader<'de>,
     /// `None` past the end.
     entries: Option<Entries<'de>>,
+    /// Whether the last name's value has yet to be read.
+    is_at_value: bool,
 }
 
-impl<'de> Map<'_, 'de> {
+impl<'r, 'de> Map<'r, 'de> {
     #[inline]
-    fn next_name(&mut self) -> Read<Option<Cow<'de, str>>> {
-        let Some(entries) = &mut self.entries else { return Ok(None) };
-        let name = self.reader.input.next_entry(entries)?;
+    fn open(reader: &'r mut Reader<'de>) -> Read<Self> {
+        Ok(Self { entries: Some(reader.input.entries()?), is_at_value: false, reader })
+    }
+
+    #[inline]
+    fn next_name(&mut self) -> Option<Cow<'de, str>> {
+        let entries = self.entries.as_mut()?;
+        if self.is_at_value {
+            self.reader.step(Decoder::skip);
+        }
+        let name = self.reader.step(|input| input.next_entry(entries)).flatten();
+        self.is_at_value = name.is_some();
         if name.is_none() {
             self.entries = None;
         }
-        Ok(name)
+        name
+    }
+
+    #[inline]
+    fn at_value(&mut self) -> &mut Reader<'de> {
+        self.is_at_value = false;
+        self.reader
     }
 
     #[inline]
     fn end(&mut self) -> Read<()> {
-        match self.next_name()? {
+        match self.next_name() {
             None => Ok(()),
             Some(_) => Err(Error::decode("the map has more entries than its type takes").into()),
         }
@@ -278,12 +307,12 @@ impl<'de> de::MapAccess<'de> for Map<'_, 'de> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
-        self.next_name()?.map(|name| seed.deserialize(Key(name))).transpose()
+        self.next_name().map(|name| seed.deserialize(Key(name))).transpose()
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
-        self.reader.value(seed).map_err(|Refused(error)| error.in_entry().into())
+        self.at_value().value(seed).map_err(|Refused(error)| error.in_entry().into())
     }
 }
 
@@ -301,15 +330,15 @@ impl<'de> de::VariantAccess<'de> for &mut Map<'_, 'de> {
     type Error = Refused;
 
     fn unit_variant(self) -> Read<()> {
-        Ok(self.reader.input.skip()?)
+        Ok(())
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Read<S::Value> {
-        self.reader.value(seed)
+        self.at_value().value(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Read<V::Value> {
-        self.reader.deserialize_seq(visitor)
+        self.at_value().deserialize_seq(visitor)
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -317,7 +346,7 @@ impl<'de> de::VariantAccess<'de> for &mut Map<'_, 'de> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
-        self.reader.deserialize_map(visitor)
+        self.at_value().deserialize_map(visitor)
     }
 }
 

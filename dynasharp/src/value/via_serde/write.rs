@@ -14,21 +14,23 @@ type Written<T = ()> = Result<T, Refused>;
 
 #[inline]
 pub(super) fn value<T: Serialize + ?Sized>(value: &T, out: &mut Encoder) -> Result<()> {
-    value.serialize(Writer(out)).map_err(|Refused(error)| error)
+    value.serialize(Writer::<false>(out)).map_err(|Refused(error)| error)
 }
 
 /// A map key, or the digits of an exact number.
 fn text<T: Serialize + ?Sized>(scalar: &T) -> Result<String> {
-    match Encoder::to_value(1, |out| value(scalar, out))? {
-        Value::S(text) | Value::N(text) => Ok(text),
-        Value::Bool(flag) => Ok(flag.to_string()),
+    match Encoder::to_value(1, |out| {
+        scalar.serialize(Writer::<true>(out)).map_err(|Refused(error)| error)
+    })? {
+        Value::S(text) => Ok(text),
         _ => Err(Error::value("a map's keys must be text, numbers, booleans or unit variants")),
     }
 }
 
-struct Writer<'a>(&'a mut Encoder);
+/// In a `KEY` a scalar is text, and so free of DynamoDB's limit of 38 digits.
+struct Writer<'a, const KEY: bool>(&'a mut Encoder);
 
-impl<'a> Writer<'a> {
+impl<'a, const KEY: bool> Writer<'a, KEY> {
     #[inline]
     fn list(self, variant: Option<&'static str>, len: usize) -> Written<List<'a>> {
         variant.map(|variant| self.0.begin_sole(variant)).transpose()?;
@@ -46,12 +48,15 @@ macro_rules! scalars {
     ($($method:ident: $scalar:ty),*) => {$(
         #[inline]
         fn $method(self, value: $scalar) -> Written {
-            Ok(Builtin::encode(&value, self.0)?)
+            match KEY {
+                true => self.serialize_str(&value.to_string()),
+                false => Ok(Builtin::encode(&value, self.0)?),
+            }
         }
     )*};
 }
 
-impl<'a> ser::Serializer for Writer<'a> {
+impl<'a, const KEY: bool> ser::Serializer for Writer<'a, KEY> {
     type Ok = ();
     type Error = Refused;
     type SerializeSeq = List<'a>;

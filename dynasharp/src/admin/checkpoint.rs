@@ -1,0 +1,50 @@
+//! How far a backfill has come.
+
+use base64_simd::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+
+use crate::debug::opaque_debug;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::Cursor;
+use crate::schema::Schema;
+
+/// A point in a backfill before which every item has the right index keys. It works only with the
+/// same table, schema and segments.
+#[derive(Clone, PartialEq, Eq)]
+pub struct BackfillCheckpoint {
+    /// A hash of the schema's snapshot.
+    pub(super) schema: String,
+    pub(super) cursor: Cursor,
+}
+
+opaque_debug!([] BackfillCheckpoint;);
+
+pub(super) fn fingerprint(schema: &Schema) -> Result<String> {
+    Ok(URL_SAFE_NO_PAD.encode_to_string(&Sha256::digest(schema.to_snapshot()?)[..12]))
+}
+
+impl BackfillCheckpoint {
+    pub(super) fn cursor_for(&self, fingerprint: &str) -> Result<Cursor> {
+        let message = "the checkpoint is from another schema, and would skip items that this one needs repaired";
+        match self.schema == fingerprint {
+            true => Ok(self.cursor.clone()),
+            false => Err(Error::new(ErrorKind::InvalidCursor, message)),
+        }
+    }
+
+    /// Text to keep, from which anyone can read some items' keys.
+    pub fn to_plain(&self) -> String {
+        format!("{}.{}", self.schema, self.cursor.to_plain())
+    }
+
+    /// Reads the text of [`to_plain`](Self::to_plain).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidCursor`] if it is damaged or oversize.
+    pub fn from_plain(text: &str) -> Result<Self> {
+        let damaged = || Error::new(ErrorKind::InvalidCursor, "the checkpoint is damaged");
+        let (schema, cursor) = text.split_once('.').ok_or_else(damaged)?;
+        Ok(Self { schema: schema.to_owned(), cursor: Cursor::from_plain(cursor)? })
+    }
+}

@@ -1,0 +1,13 @@
+//! Keeps users' data and credentials out of `Debug`.
+
+/// A `Debug` that shows no data.
+macro_rules! opaque_debug {
+    ($([$($generics:tt)*] $name:ident $(<$($argument:tt),*>)?;)*) => {$(
+        impl<$($generics)*> std::fmt::Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+pub(crate) use opaque_debug;
