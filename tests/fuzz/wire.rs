@@ -27,6 +27,8 @@ struct Typed {
     b: Vec<u8>,
     s: BTreeSet<u8>,
     m: BTreeMap<String, Node>,
+    #[dynamo(serde)]
+    v: Option<(Result<u8, String>, BTreeMap<i8, Vec<bool>>)>,
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -37,7 +37,8 @@ pub trait Comparable<E, T, C> {
 /// What a field can be set to: a [`Comparable`], or a [`Sum`].
 #[diagnostic::on_unimplemented(
     message = "expected a value or field of type `{T}`, found `{Self}`",
-    label = "the field is a `{T}`"
+    label = "the field is a `{T}`",
+    note = "in a generic function, the field's type needs the bound `DynamoValue`"
 )]
 pub trait Assignable<E, T, C, R> {
     #[doc(hidden)]

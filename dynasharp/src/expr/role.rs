@@ -1,5 +1,5 @@
-//! What a field means to its entity, as types. These appear in compiler errors; you do not name
-//! them.
+//! What a field means to its entity, as types. These appear in compiler errors, and in the bounds of
+//! functions that take any field's handle.
 
 use super::kind;
 

@@ -17,8 +17,8 @@ pub use client::Client;
 pub use get::Get;
 pub use modify::Modify;
 pub use read::{
-    Cursor, CursorKey, Index, Items, KeyCondition, Page, Query, Read, Scan, Select, SortField,
-    access,
+    Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan, Select,
+    SortField, access,
 };
 pub use request::Capacity;
 pub(crate) use sdk_call::time_limited;

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::encoder::UniqueNames;
+use super::encoder::DataMap;
 use super::kind::{self, Kind};
 use super::primitives::decode_bytes;
 use super::{
@@ -328,20 +328,11 @@ fn encode_map<'a, K: 'a, KC: Codec<K>, V: 'a, VC: Codec<V>>(
     entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
     out: &mut Encoder,
 ) -> Result<()> {
-    let mut map = out.begin_map(entries.len());
-    let named = |(key, value)| KC::to_scalar(key)?.into_text().map(|name| (name, value));
-    if KC::FORM.lossy {
-        let mut map = UniqueNames::new(map);
-        for entry in entries.map(named) {
-            entry.and_then(|(name, value)| map.entry(&name, |out| VC::encode(value, out)))?;
-        }
-        return map.end().map(drop);
+    let mut map = DataMap::new(out.begin_map(entries.len()), KC::FORM.lossy);
+    for (key, value) in entries {
+        map.entry(&KC::to_scalar(key)?.into_text()?, |out| VC::encode(value, out))?;
     }
-    for entry in entries.map(named) {
-        entry.and_then(|(name, value)| map.entry(&name, |out| VC::encode(value, out)))?;
-    }
-    map.end();
-    Ok(())
+    map.end().map(drop)
 }
 
 fn decode_map<K, KC: Codec<K>, V, VC: Codec<V>>(

@@ -193,6 +193,13 @@ integers! {
     usize: Numeric, 20; isize: Numeric, 19;
 }
 
+/// Refuses a number that would become infinite, or zero.
+fn parse_float<T: std::str::FromStr + Into<f64> + Copy>(text: &str, name: &str) -> Result<T> {
+    let is_zero = || parse_number(text).is_ok_and(|exact| exact == Number::ZERO);
+    let fits = |value: f64| value.is_finite() && (value != 0.0 || is_zero());
+    text.parse().ok().filter(|value: &T| fits((*value).into())).ok_or_else(|| Scalar::unfit(name))
+}
+
 macro_rules! floats {
     ($($float:ident: $math:ident;)*) => {$(
         builtin!($float);
@@ -212,11 +219,7 @@ macro_rules! floats {
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<$float> {
-                let text = input.number()?;
-                let is_zero = || parse_number(&text).is_ok_and(|exact| exact == Number::ZERO);
-                (text.parse().ok())
-                    .filter(|value: &$float| value.is_finite() && (*value != 0.0 || is_zero()))
-                    .ok_or_else(|| Scalar::unfit(stringify!($float)))
+                parse_float(&input.number()?, stringify!($float))
             }
 
             fn to_scalar(value: &$float) -> Result<Scalar<'_>> {
@@ -227,8 +230,7 @@ macro_rules! floats {
             }
 
             fn from_scalar(scalar: Scalar<'_>) -> Result<$float> {
-                let stored = super::Value::N(scalar.into_text()?.into_owned());
-                Self::decode(&mut Decoder::value(&stored))
+                parse_float(&scalar.into_text()?, stringify!($float))
             }
         }
     )*};

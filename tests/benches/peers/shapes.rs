@@ -152,6 +152,7 @@ fn tree(n: u32, depth: u32) -> Node {
 values! {
     Line { sku: String, quantity: u32, cents: i64 }
     Node { name: String, children: Vec<Node> }
+    Party { name: String, vat_id: Option<String>, address_line_1: String, address_line_2: String, address_city: String }
     Settings { theme: String, ratio: f64, limits: BTreeMap<String, u32>, lines: Vec<Line> }
 }
 

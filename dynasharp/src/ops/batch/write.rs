@@ -128,6 +128,7 @@ impl<'a, V> BatchWrite<'a, V> {
     }
 
     /// Puts entities, or references to them.
+    #[doc(alias = "put")]
     pub fn put_all<T: Keyed + std::borrow::Borrow<T::Entity>>(
         self,
         entities: impl IntoIterator<Item = T, IntoIter: Send + 'a>,
@@ -150,6 +151,7 @@ impl<'a, V> BatchWrite<'a, V> {
     }
 
     /// Deletes items by their keys.
+    #[doc(alias = "delete")]
     pub fn delete_all<K: EntityKey>(
         self,
         keys: impl IntoIterator<Item = K, IntoIter: Send + 'a>,

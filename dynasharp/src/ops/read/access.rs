@@ -1,4 +1,4 @@
-//! What a read goes through, as types. These appear in compiler errors; you do not name them.
+//! What a read goes through, as types. These appear in compiler errors; you seldom name them.
 
 use crate::value::kind::{Ordered, Prefixed};
 
@@ -73,7 +73,8 @@ pub struct Raw;
 /// Formats in which values of kind `K` sort by value.
 #[diagnostic::on_unimplemented(
     message = "this sort field has no ranges, since its text does not sort by value",
-    note = "enums, numbers stored as strings, and numbers or times in the `raw` format offer only `eq`"
+    note = "enums, numbers stored as strings, and numbers or times in the `raw` format offer only `eq`",
+    note = "to range over an enum, put a `computed` number in the key"
 )]
 pub trait Sorts<K> {}
 #[diagnostic::do_not_recommend]

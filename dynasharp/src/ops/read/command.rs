@@ -8,7 +8,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
 use smallvec::SmallVec;
 
-use super::access::{Access, Consistent, Local, Querying, Scanning, Whole};
+use super::access::{Access, Consistent, Global, Local, Querying, Scanning, Whole};
 use super::cursor::{Cursor, Position};
 use super::lanes::Lanes;
 use super::options::{Options, Source};
@@ -27,7 +27,8 @@ const MAX_SEGMENTS: u32 = 1_000_000;
 /// The first page of each partition in a merged stream, all of which are held at once.
 const MERGE_PAGE: usize = 100;
 
-/// A query or a scan of the entity `E` that gives `T`s. `A` is the table or the kind of index.
+/// A query or a scan of the entity `E` that gives `T`s. `A` is the table or the kind of index. Name
+/// it as [`Query`], [`GlobalQuery`] or [`Scan`].
 #[must_use = "a command does nothing until it is sent"]
 pub struct Read<E, T, A, M> {
     /// Boxed, since each builder method moves the command.
@@ -38,6 +39,9 @@ pub struct Read<E, T, A, M> {
 
 /// A read of one or more partitions, in sort order.
 pub type Query<E, T = E, A = Local> = Read<E, T, A, Querying>;
+
+/// A [`Query`] of a global index.
+pub type GlobalQuery<E, T = E> = Query<E, T, Global>;
 
 /// A read of the whole table or of an index, in no order.
 pub type Scan<E, T = E, A = Local> = Read<E, T, A, Scanning>;
@@ -330,6 +334,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     ///
     /// [`InvalidCursor`](crate::ErrorKind::InvalidCursor) if the cursor is from another read, and
     /// as for [`all`](Self::all).
+    #[doc(alias = "limit", alias = "take")]
     pub async fn page(self, size: usize, cursor: Option<Cursor>) -> Result<Page<T>>
     where
         A: Whole,

@@ -10,6 +10,6 @@ mod pager;
 mod projection;
 mod select;
 
-pub use command::{Items, Page, Query, Read, Scan};
+pub use command::{GlobalQuery, Items, Page, Query, Read, Scan};
 pub use cursor::{Cursor, CursorKey};
 pub use select::{Index, KeyCondition, Select, SortField};

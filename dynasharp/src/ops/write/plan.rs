@@ -298,9 +298,13 @@ impl Write {
             _ if is_foreign => {
                 (ErrorKind::WrongEntity, "the item with this key lacks the entity's discriminator")
             }
-            _ if !self.version_test().holds(item) => {
-                (ErrorKind::VersionConflict, "the stored version is not the expected one")
-            }
+            _ if !self.version_test().holds(item) => match self.expected_version {
+                Some(0) => (
+                    ErrorKind::VersionConflict,
+                    "the stored version is not the expected one: 0 stands for a new item, so keep the version that each write returns",
+                ),
+                _ => (ErrorKind::VersionConflict, "the stored version is not the expected one"),
+            },
             _ if !self.condition.holds(item) => {
                 (ErrorKind::ConditionFailed, "the condition does not hold")
             }

@@ -93,6 +93,11 @@ impl Encoder {
         }
     }
 
+    #[inline]
+    fn json(&self) -> &[u8] {
+        if let Sink::Json(out) = &self.sink { out } else { &[] }
+    }
+
     #[inline(always)]
     fn check_depth(&self) -> Result<()> {
         match self.depth {
@@ -273,23 +278,21 @@ impl<'a> MapWriter<'a> {
         self.out.put(|out| end(out, b'}'), || Value::M(self.tree.unwrap_or_default()));
         self.out
     }
-
-    fn json(&self) -> &[u8] {
-        if let Sink::Json(out) = &self.out.sink { out } else { &[] }
-    }
 }
 
-/// A map whose source may give one name twice, which would lose an entry.
-pub(crate) struct UniqueNames<'a> {
+/// A map whose names are data. Where its source may give one twice, which would lose an entry, that
+/// is an error.
+pub(crate) struct DataMap<'a> {
     map: MapWriter<'a>,
+    may_repeat: bool,
     /// Where each name is in the JSON.
     names: SmallVec<[Range<usize>; 8]>,
 }
 
-impl<'a> UniqueNames<'a> {
+impl<'a> DataMap<'a> {
     #[inline]
-    pub(crate) fn new(map: MapWriter<'a>) -> Self {
-        Self { map, names: SmallVec::new() }
+    pub(crate) fn new(map: MapWriter<'a>, may_repeat: bool) -> Self {
+        Self { map, may_repeat, names: SmallVec::new() }
     }
 
     #[inline]
@@ -298,10 +301,11 @@ impl<'a> UniqueNames<'a> {
         name: &str,
         write: impl FnOnce(&mut Encoder) -> Result<()>,
     ) -> Result<()> {
-        let start = self.map.json().len();
+        let start = self.map.out.json().len();
         self.map.entry(name, |out| {
-            let end = if let Sink::Json(json) = &out.sink { json.len() } else { 0 };
-            self.names.push(start..end);
+            if self.may_repeat {
+                self.names.push(start..out.json().len());
+            }
             write(out)
         })
     }
@@ -310,7 +314,7 @@ impl<'a> UniqueNames<'a> {
         let repeats = match &self.map.tree {
             Some(tree) => tree.len() < self.names.len(),
             None => {
-                let json = self.map.json();
+                let json = self.map.out.json();
                 let name = |place: &Range<usize>| (place.len(), &json[place.clone()]);
                 self.names.sort_unstable_by_key(name);
                 self.names.array_windows().any(|[a, b]| name(a) == name(b))

@@ -4,7 +4,7 @@ mod containers;
 
 use aws_sdk_dynamodb::primitives::Blob;
 pub use containers::MapWriter;
-pub(crate) use containers::{ListWriter, UniqueNames};
+pub(crate) use containers::{DataMap, ListWriter};
 
 use super::moment::TimeText;
 use super::{Number, Value, json};

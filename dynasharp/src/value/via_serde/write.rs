@@ -4,7 +4,7 @@ use serde::ser::{self, Error as _, Serialize};
 
 use super::Refused;
 use crate::error::{Error, Result};
-use crate::value::encoder::{ListWriter, UniqueNames};
+use crate::value::encoder::{DataMap, ListWriter};
 use crate::value::{Builtin, Codec, Encoder, Value};
 
 /// How serde_json hands over a number when its `arbitrary_precision` feature is on.
@@ -40,7 +40,7 @@ impl<'a, const KEY: bool> Writer<'a, KEY> {
     #[inline]
     fn map(self, variant: Option<&'static str>, len: usize) -> Written<Map<'a>> {
         variant.map(|variant| self.0.begin_sole(variant)).transpose()?;
-        Ok(Map { map: UniqueNames::new(self.0.begin_map(len)), key: String::new(), variant })
+        Ok(Map { map: DataMap::new(self.0.begin_map(len), true), key: String::new(), variant })
     }
 }
 
@@ -223,7 +223,7 @@ lists! {
 }
 
 struct Map<'a> {
-    map: UniqueNames<'a>,
+    map: DataMap<'a>,
     /// The key whose value comes next.
     key: String,
     variant: Option<&'static str>,
