@@ -220,3 +220,23 @@ async fn a_nested_lookalike_of_a_key_does_not_change_an_items_entity() {
         ]
     );
 }
+
+#[test]
+fn escapes_agree_with_serde_json_at_every_length_and_place() {
+    let mut rng = Rng::with_seed(5);
+    for len in 0..300 {
+        let mut text = "a".repeat(len);
+        for _ in 0..rng.u8(..4) {
+            text.insert_str(
+                text.floor_char_boundary(rng.usize(..=text.len())),
+                &random_text(&mut rng),
+            );
+        }
+        for text in [format!("{text}{}", char::from(len as u8 % 128)), text] {
+            let theirs = json!({ "a": { "S": text } }).to_string();
+            let ours = Item::new().with("a", text).unwrap();
+            assert_eq!(ours.to_json().unwrap(), theirs);
+            assert_eq!(Item::from_json(&theirs).unwrap(), ours);
+        }
+    }
+}

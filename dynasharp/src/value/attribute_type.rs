@@ -37,7 +37,8 @@ impl AttributeType {
 
     pub(super) fn from_name(name: &str) -> Option<Self> {
         use AttributeType::*;
-        [S, N, B, Bool, Null, L, M, Ss, Ns, Bs].into_iter().find(|tag| tag.as_str() == name)
+        let is_named = |tag: &Self| super::same_text(tag.as_str(), name);
+        [S, N, Ss, Ns, L, M, Null, B, Bool, Bs].into_iter().find(is_named)
     }
 
     pub(crate) fn of(value: &Value) -> Option<Self> {

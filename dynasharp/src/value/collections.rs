@@ -89,7 +89,9 @@ fn decode_each<T, C: Codec<T>>(input: &mut Decoder<'_>, expected: Type) -> Resul
     if !input.next_element(&mut elements)? {
         return Ok(Vec::new());
     }
-    let mut out = Vec::with_capacity(elements.len_hint().unwrap_or(4));
+    // A list keeps its spare room, and a set does not.
+    let usual_len = if expected == Type::L { 4 } else { 24 };
+    let mut out = Vec::with_capacity(elements.len_hint().unwrap_or(usual_len));
     loop {
         out.push(C::decode(input).map_err(|error| error.in_element(out.len()))?);
         if !input.next_element(&mut elements)? {

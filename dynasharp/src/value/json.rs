@@ -1,7 +1,8 @@
-//! JSON syntax: a validating scanner and a string writer. Escapes are left to serde_json.
+//! JSON syntax: a validating scanner and a string writer. Rare spellings are left to serde_json.
 
 use std::borrow::Cow;
 
+use super::escape;
 use super::scan::{is_plain, plain_len};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -21,30 +22,22 @@ pub(crate) fn write_string_between(out: &mut Vec<u8>, before: &str, text: &str, 
     if is_plain(text.as_bytes()) {
         out.extend_from_slice(text.as_bytes());
     } else {
-        write_escaped(out, text);
+        escape::write(out, text.as_bytes());
     }
     out.extend_from_slice(after.as_bytes());
 }
 
-/// Escapes the text that has been appended from `start` on, just after an opening quote.
+/// Escapes the text that has been appended from `start` on.
 #[inline(always)]
 pub(super) fn escape_from(out: &mut Vec<u8>, start: usize) {
     #[cold]
     fn rewrite(out: &mut Vec<u8>, start: usize) {
-        let text = into_text(out.split_off(start));
-        write_escaped(out, &text);
+        let text = out.split_off(start);
+        escape::write(out, &text);
     }
     if !is_plain(&out[start..]) {
         rewrite(out, start);
     }
-}
-
-/// `out` ends with the opening quote, and the closing one is the caller's to write.
-#[inline(never)]
-fn write_escaped(out: &mut Vec<u8>, text: &str) {
-    out.pop();
-    serde_json::to_writer(&mut *out, text).expect("writing to a vector cannot fail");
-    out.pop();
 }
 
 /// Ends an object or array whose every member was followed by a comma.
@@ -182,6 +175,10 @@ impl<'a> Reader<'a> {
     /// A string after white space, or with escapes.
     #[inline(never)]
     fn odd_string(&mut self) -> Result<Cow<'a, str>> {
+        if let Some((text, rest)) = self.rest.strip_prefix('"').and_then(escape::read) {
+            self.rest = rest;
+            return Ok(text.into());
+        }
         let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
         let text = strings.next().and_then(Result::ok).ok_or_else(|| self.damaged())?;
         self.rest = &self.rest[strings.byte_offset()..];

@@ -9,6 +9,7 @@ mod decoder;
 mod derived;
 pub(crate) mod dynamic;
 mod encoder;
+mod escape;
 mod foreign;
 pub(crate) mod json;
 pub mod kind;

@@ -11,25 +11,52 @@ fn json_specials(chunk: u8x16) -> u32 {
     (flipped.min(u8x16::splat(0x20)).simd_eq(flipped) | is_backslash).to_bitmask()
 }
 
+/// The places of the bytes that a JSON string cannot hold as they are.
+#[inline(always)]
+pub(super) fn specials(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    // Four chunks to a mask, so that long plain runs take few branches.
+    #[inline(always)]
+    fn mask(block: &[u8; 64]) -> u64 {
+        let chunks =
+            block.as_chunks().0.iter().map(|chunk| json_specials(u8x16::from_array(*chunk)));
+        chunks.rev().fold(0, |mask, chunk| mask << 16 | u64::from(chunk))
+    }
+    #[inline(never)]
+    fn mask_of_tail(tail: &[u8]) -> u64 {
+        let mut block = [b'0'; 64];
+        block[..tail.len()].copy_from_slice(tail);
+        mask(&block)
+    }
+    let (mut next, mut found) = (0, 0_u64);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            while found == 0 {
+                let rest = bytes.get(next..)?;
+                found = rest.first_chunk().map_or_else(|| mask_of_tail(rest), mask);
+                next += 64;
+            }
+            let at = next - 64 + found.trailing_zeros() as usize;
+            found &= found - 1;
+            Some(at)
+        },
+    )
+}
+
 /// The length of the leading run that a JSON string can hold as it is.
 #[inline(always)]
 pub(super) fn plain_len(bytes: &[u8]) -> usize {
-    let mut rest = bytes;
-    while let Some((chunk, after)) = rest.split_first_chunk() {
-        if let found @ 1.. = json_specials(u8x16::from_array(*chunk)) {
-            return bytes.len() - rest.len() + found.trailing_zeros() as usize;
-        }
-        rest = after;
+    #[inline(never)]
+    fn long(bytes: &[u8]) -> usize {
+        specials(bytes).next().unwrap_or(bytes.len())
     }
-    bytes.len() - rest.len() + plain_len_of_tail(rest)
-}
-
-#[cold]
-fn plain_len_of_tail(tail: &[u8]) -> usize {
-    // The padding is a control character, so it ends the run.
-    let mut chunk = [0; 16];
-    chunk[..tail.len()].copy_from_slice(tail);
-    json_specials(u8x16::from_array(chunk)).trailing_zeros() as usize
+    // Most texts end within two chunks, and the first is the quicker to answer.
+    for (position, chunk) in bytes.as_chunks().0.iter().take(2).enumerate() {
+        if let found @ 1.. = json_specials(u8x16::from_array(*chunk)) {
+            return 16 * position + found.trailing_zeros() as usize;
+        }
+    }
+    long(bytes)
 }
 
 /// Whether `find`, which must pass over digits, finds anything. A short text takes no loop, since
