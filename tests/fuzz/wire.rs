@@ -27,8 +27,8 @@ struct Typed {
     b: Vec<u8>,
     s: BTreeSet<u8>,
     m: BTreeMap<String, Node>,
-    #[dynamo(serde)]
-    v: Option<(Result<u8, String>, BTreeMap<i8, Vec<bool>>)>,
+    #[dynamo(serde, default)]
+    v: BTreeMap<i8, Result<Vec<bool>, (u8, String)>>,
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
