@@ -171,7 +171,8 @@ impl<'a> Audit<'a> {
     }
 
     async fn run(self) -> Result<AuditReport> {
-        let Self { sweep: ref sweep @ Sweep { ref table, ref schema, .. }, mut on_progress } = self;
+        let Self { sweep, mut on_progress } = self;
+        let Sweep { table, schema, .. } = &sweep;
         let (mut items, round) = (sweep.scan()?.stream(), sweep.round()?);
         let (ttl, mut report) = (table.layout(schema)?.ttl, AuditReport::default());
         let mut started = Instant::now();

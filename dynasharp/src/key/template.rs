@@ -76,11 +76,12 @@ impl<S: KeyText> KeyText for SlotText<'_, S> {
     #[inline(always)]
     fn push(&mut self, text: &str) {
         let template = self.template;
-        if template.is_bare() {
-        } else if self.is_raw {
-            self.is_ambiguous |= has_either(text, [template.delimiter; 2]);
-        } else if has_either(text, template.reserved().0) {
-            return self.out.push(&template.escape(text));
+        match (template.is_bare(), self.is_raw) {
+            (false, true) => self.is_ambiguous |= has_either(text, [template.delimiter; 2]),
+            (false, false) if has_either(text, template.reserved().0) => {
+                return self.out.push(&template.escape(text));
+            }
+            _ => {}
         }
         self.out.push(text);
     }

@@ -96,9 +96,9 @@ impl Session {
     }
 
     #[inline(always)]
-    pub(crate) fn call<'a>(
-        &'a self,
-        table: &'a Table,
+    pub(crate) fn call(
+        &self,
+        table: &Table,
         operation: Operation,
         body: Vec<u8>,
         effect: Effect,

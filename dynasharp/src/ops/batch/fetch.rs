@@ -7,14 +7,15 @@ use foldhash::{HashMap, HashMapExt};
 use futures_util::stream::{self, Stream, StreamExt};
 
 use super::{Resends, opening, read_key, unasked};
-use crate::entity::{Envelope, Found, Lookup, Readable};
+use crate::entity::{EntityMeta, Envelope, Found, Lookup, Readable};
 use crate::error::{Error, Result};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
 use crate::ops::get::write_read_options;
 use crate::ops::request::{Session, expiry_for, read_reply};
 use crate::transport::{Effect, Operation};
-use crate::value::{Decoder, json};
+use crate::value::Decoder;
+use crate::value::json::{self, Reader};
 
 const MAX_KEYS: usize = 100;
 
@@ -67,6 +68,59 @@ pub(super) struct Fetched<T> {
     pub(super) failures: std::collections::BTreeMap<usize, Error>,
 }
 
+/// Where each key stands among those of a request.
+struct Positions<'a> {
+    meta: &'static EntityMeta,
+    last: HashMap<&'a [u8], usize>,
+    /// For each position, the one before it with the same key.
+    earlier: Vec<Option<usize>>,
+}
+
+impl<'a> Positions<'a> {
+    fn of(keys: &'a Keys, meta: &'static EntityMeta) -> Self {
+        let mut last = HashMap::with_capacity(keys.places.len());
+        let earlier = (0..keys.places.len()).map(|at| last.insert(keys.at(at), at)).collect();
+        Self { meta, last, earlier }
+    }
+
+    fn last_of(&self, key: &[u8]) -> Result<usize> {
+        self.last.get(key).copied().ok_or_else(unasked)
+    }
+
+    /// Reads one item into each position of its key: once for each, since `T` need not be `Clone`.
+    fn answer<'r, T: Readable>(
+        &self,
+        json: &mut Reader<'r>,
+        envelope: &mut Envelope<'r>,
+        scratch: &mut Vec<u8>,
+        fetched: &mut Fetched<T>,
+    ) -> Result<()> {
+        let (start, mut next) = (*json, None);
+        loop {
+            let mut input = Decoder::json_item(start);
+            let found = envelope.read(&mut input, |_, _| Ok(true))?;
+            *json = input.position();
+            let Found::Item(item) = found else { return Ok(()) };
+            let here = match next {
+                Some(next) => next,
+                None => {
+                    scratch.clear();
+                    envelope.write_key(self.meta, scratch)?;
+                    self.last_of(scratch)?
+                }
+            };
+            match item {
+                Ok(item) => fetched.items[here] = Some(item),
+                Err(error) => drop(fetched.failures.insert(here, error)),
+            }
+            next = self.earlier[here];
+            if next.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Options {
     pub(super) table: Table,
@@ -81,13 +135,9 @@ impl Options {
         keys: Keys,
     ) -> Result<Fetched<T>> {
         let (meta, count) = (self.table.resolve(T::MEMBERS[0].entity)?, keys.places.len());
-        // Each key's last position, and for each position the one before it with the same key.
-        let mut last: HashMap<&[u8], usize> = HashMap::with_capacity(count);
-        let earlier: Vec<Option<usize>> =
-            (0..count).map(|at| last.insert(keys.at(at), at)).collect();
-        let position = |key: &[u8]| last.get(key).copied().ok_or_else(unasked);
+        let asked = Positions::of(&keys, meta);
         let mut pending = Vec::with_capacity(count);
-        pending.extend((0..count).filter(|at| earlier[*at].is_none()));
+        pending.extend((0..count).filter(|at| asked.earlier[*at].is_none()));
 
         let items = (0..count).map(|_| None).collect();
         let (mut fetched, mut resends) =
@@ -96,43 +146,18 @@ impl Options {
             let body = self.body::<T>(&keys, &pending)?;
             let reply =
                 session.call(&self.table, Operation::BatchGetItem, body, Effect::Read).await?.body;
-            let asked = std::mem::take(&mut pending).len();
+            let sent = std::mem::take(&mut pending).len();
             let mut envelope =
                 Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
             let mut key = Vec::with_capacity(PrimaryKey::USUAL_LEN);
             read_reply(&reply, |member, json| match member {
                 "Responses" => json.object(|_, json| {
-                    json.array(|json| {
-                        let (start, mut next) = (*json, None);
-                        // A repeated key's item is decoded once for each, since `T` need not be `Clone`.
-                        loop {
-                            let mut input = Decoder::json_item(start);
-                            let found = envelope.read(&mut input, |_, _| Ok(true))?;
-                            *json = input.position();
-                            let Found::Item(item) = found else { return Ok(()) };
-                            let here = match next {
-                                Some(next) => next,
-                                None => {
-                                    key.clear();
-                                    envelope.write_key(meta, &mut key)?;
-                                    position(&key)?
-                                }
-                            };
-                            match item {
-                                Ok(item) => fetched.items[here] = Some(item),
-                                Err(error) => drop(fetched.failures.insert(here, error)),
-                            }
-                            next = earlier[here];
-                            if next.is_none() {
-                                return Ok(());
-                            }
-                        }
-                    })
+                    json.array(|json| asked.answer(json, &mut envelope, &mut key, &mut fetched))
                 }),
                 "UnprocessedKeys" => json.object(|_, json| {
                     json.object(|member, json| match member {
                         "Keys" => json.array(|json| {
-                            position(&read_key(meta, json)?.0).map(|at| pending.push(at))
+                            asked.last_of(&read_key(meta, json)?.0).map(|at| pending.push(at))
                         }),
                         _ => json.skip(),
                     })
@@ -143,7 +168,7 @@ impl Options {
             if pending.is_empty() {
                 return Ok(fetched);
             }
-            resends.pause(session, pending.len() < asked).await?;
+            resends.pause(session, pending.len() < sent).await?;
         }
     }
 

@@ -87,10 +87,11 @@ impl<'a, T: Readable> BatchGet<'a, T> {
         let fetch = move |keys: Result<Keys>| {
             let (options, session) = (options.clone(), session.clone());
             async move {
-                let fetched = async { options.fetch(&session, keys?).await };
-                fetched
-                    .await
-                    .map_err(|error| error.in_operation("BatchGetItem", options.table.name()))
+                let fetched = match keys {
+                    Ok(keys) => options.fetch(&session, keys).await,
+                    Err(error) => Err(error),
+                };
+                fetched.map_err(|error| error.in_operation("BatchGetItem", options.table.name()))
             }
         };
         self.keys.map(fetch).buffered(self.concurrency)

@@ -35,8 +35,8 @@ pub(super) fn key_attributes(
 }
 
 impl Lane {
-    pub(super) fn new(key_test: Test) -> Self {
-        Self { body: None, key_test, range: None, siblings: Vec::new(), coarse: None }
+    pub(super) fn new() -> Self {
+        Self { body: None, key_test: Test::TRUE, range: None, siblings: Vec::new(), coarse: None }
     }
 
     /// Bytes that are equal for lanes that give the same items.
@@ -71,7 +71,7 @@ impl Lane {
         let plain = |key: &KeyAttribute, value: Scalar<'_>| {
             KeyValue::new(value).map_err(|e| e.in_field(key.name)).and_then(|v| key.checked(v))
         };
-        let (mut lane, mut partition_text) = (Self::new(Test::TRUE), None);
+        let (mut lane, mut partition_text) = (Self::new(), None);
         for key in partition {
             let value = match key.template() {
                 Some(_) => key.value_from(&mut |input| value_of(input.name))?,

@@ -7,7 +7,7 @@ use super::lanes::Lanes;
 use super::projection::projection;
 use super::select::Selection;
 use crate::entity::{EntityMeta, IndexMeta, SetMember};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::expr::{Renderer, Test};
 use crate::ops::Table;
 use crate::ops::request::Settings;
@@ -74,7 +74,17 @@ impl Options {
                 position_names.push(key.name);
             }
         }
-        let mut lanes = Lanes {
+        let mut lanes = Vec::new();
+        match source {
+            Source::Scan { segments, .. } => lanes.resize_with(segments.len(), Lane::new),
+            Source::Query(selections) => {
+                lanes.reserve_exact(selections.len());
+                for selection in selections {
+                    lanes.push(Lane::select(entity, selection, self.is_open.then_some(members))?);
+                }
+            }
+        }
+        let mut read = Lanes {
             table: self.table.clone(),
             settings: settings.clone(),
             entity,
@@ -88,26 +98,9 @@ impl Options {
             position_names,
             residual,
         };
-        match source {
-            Source::Scan { segments, .. } => {
-                lanes.lanes.extend(segments.clone().map(|_| Lane::new(Test::TRUE)))
-            }
-            Source::Query(selections) => {
-                lanes.lanes.reserve_exact(selections.len());
-                for selection in selections {
-                    lanes.lanes.push(Lane::select(
-                        entity,
-                        selection,
-                        self.is_open.then_some(members),
-                    )?);
-                }
-            }
-        }
-
-        let mut bodies = std::mem::take(&mut lanes.lanes);
-        let projection = projection(&lanes, &bodies, index, members, counts, &filter)?;
-        for (position, lane) in bodies.iter_mut().enumerate() {
-            if [&lane.key_test, &filter, &lanes.residual]
+        let projection = projection(&read, &lanes, index, members, counts, &filter)?;
+        for (position, lane) in lanes.iter_mut().enumerate() {
+            if [&lane.key_test, &filter, &read.residual]
                 .iter()
                 .all(|test| test.constant() != Some(false))
             {
@@ -121,11 +114,11 @@ impl Options {
                 lane.body = Some(body);
             }
         }
-        if is_query && bodies.len() > 1 {
-            drop_repeats(&mut bodies, partition.len())?;
+        if is_query && lanes.len() > 1 {
+            drop_repeats(&mut lanes, partition.len())?;
         }
-        lanes.lanes = bodies;
-        Ok(lanes)
+        read.lanes = lanes;
+        Ok(read)
     }
 
     /// One lane's request, up to its expressions.
@@ -150,33 +143,29 @@ impl Options {
 
 /// The part of a filter that DynamoDB takes, and the rest: what names one of `keys`, or is too long.
 fn split_filter(whole: &Test, keys: &[&str]) -> Result<(Test, Test)> {
+    if let Test::Invalid(error) = whole {
+        return Err(error.clone());
+    }
     let (mut filter, mut residual) = (Test::TRUE, Test::TRUE);
     for test in whole.conjuncts() {
         let mut names_key = false;
         test.each_attribute(&mut |name| names_key |= keys.contains(&name));
-        if names_key || is_too_long(test)? {
+        if names_key || is_too_long(test) {
             residual = residual.and(test.clone());
         } else {
             filter = filter.and(test.clone());
         }
     }
-    Ok(if is_too_long(&filter)? { (Test::TRUE, residual.and(filter)) } else { (filter, residual) })
+    Ok(if is_too_long(&filter) { (Test::TRUE, residual.and(filter)) } else { (filter, residual) })
 }
 
 /// Whether a filter is past DynamoDB's limits for an expression.
-fn is_too_long(test: &Test) -> Result<bool> {
-    match test {
-        Test::Invalid(error) => Err(error.clone()),
-        Test::All(_) | Test::Any(_) | Test::Not(_) => {
-            // The key condition and a projection lengthen the placeholders by a digit or so.
-            let mut text = Vec::new();
-            match Renderer::new().conjunction(&[test], &mut text) {
-                Err(error) if error.kind() != ErrorKind::InvalidRequest => Err(error),
-                result => Ok(result.is_err() || text.len() > crate::expr::MAX_EXPRESSION * 3 / 4),
-            }
-        }
-        _ => Ok(false),
-    }
+fn is_too_long(test: &Test) -> bool {
+    let mut text = Vec::new();
+    // The key condition and a projection lengthen the placeholders by a digit or so.
+    matches!(test, Test::All(_) | Test::Any(_) | Test::Not(_))
+        && (Renderer::new().conjunction(&[test], &mut text).is_err()
+            || text.len() > crate::expr::MAX_EXPRESSION * 3 / 4)
 }
 
 /// Two lanes in one partition could give an item twice.

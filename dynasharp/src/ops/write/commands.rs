@@ -4,13 +4,12 @@ use std::marker::PhantomData;
 
 use super::returning::{MaybeOld, NewVersion, Nothing, Returning};
 use super::{Verb, Write};
+use crate::debug::opaque_debug;
 use crate::entity::{
     DynamoEntity, EntityMeta, Keyed, Managed, Versioned, check_item_size, key_of, write_item,
 };
 use crate::error::Result;
 use crate::expr::Condition;
-
-use crate::debug::opaque_debug;
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Step, Table, Transaction};
 use crate::value::Encoder;

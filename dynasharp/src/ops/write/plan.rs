@@ -157,6 +157,7 @@ impl Write {
         if self.expected_version.is_some() { item.and(self.version_test()) } else { item }
     }
 
+    #[inline]
     fn expired_test(&self) -> Option<Test> {
         let (earliest, latest) = self.expiry()?.span().into_inner();
         Some(Test::Between(
@@ -219,7 +220,6 @@ impl Write {
         let mut alive = Test::TRUE;
         let is_unconditional = required.constant() == Some(true) && user.constant() == Some(true);
         if (!is_unconditional || !clauses.is_empty())
-            && self.meta.ttl.is_some()
             && let Some(expired) = self.expired_test()
         {
             // An expired item counts as none, but an update cannot start afresh over it.

@@ -59,12 +59,13 @@ impl Encoder {
             if !distinct && !seen.insert(member.clone().into_text()?) {
                 continue;
             }
+            let is_tree = matches!(self.sink, Sink::Tree(_));
             let mut push = |text: &str| match &mut self.sink {
                 Sink::Json(out) => json::write_string_between(out, "\"", text, "\","),
                 Sink::Tree(_) => texts.push(text.to_owned()),
             };
             match member {
-                Scalar::Bytes(bytes) if blobs.capacity() > 0 => blobs.push(Blob::new(bytes)),
+                Scalar::Bytes(bytes) if is_tree => blobs.push(Blob::new(bytes)),
                 Scalar::Bytes(bytes) => push(&base64_simd::STANDARD.encode_to_string(bytes)),
                 other => other.with_text(push)?,
             }

@@ -29,11 +29,11 @@ enum Sink {
 impl Encoder {
     /// Appends one value, which will sit at level `depth`, and a comma to `out`.
     #[inline]
-    pub(crate) fn to_json<T>(
+    pub(crate) fn to_json(
         out: &mut Vec<u8>,
         depth: usize,
-        write: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let mut encoder = Self { sink: Sink::Json(std::mem::take(out)), depth };
         let result = write(&mut encoder);
         if let Sink::Json(bytes) = &mut encoder.sink {
