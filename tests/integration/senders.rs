@@ -6,11 +6,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use aws_sdk_dynamodb::config::{IdentityCache, Region};
+use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
+use aws_sdk_dynamodb::config::{ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents};
+use aws_sdk_dynamodb::error::BoxError;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_async::time::{StaticTimeSource, TimeSource};
 use aws_smithy_http_client::tls;
+use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 use aws_types::endpoint_config::AccountIdEndpointMode;
 use aws_types::sdk_config::Builder;
 use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
@@ -43,7 +46,7 @@ fn with_account(config: Builder) -> Builder {
 }
 
 #[tokio::test]
-async fn both_senders_and_table_operations_choose_one_url() {
+async fn both_senders_and_table_operations_choose_one_url_and_signing_scope() {
     const ARN: &str = "arn:aws:dynamodb:us-east-1:444455556666:table/Shop";
     type Case = (fn(Builder) -> Builder, &'static str, &'static str);
     let cases: [Case; 10] = [
@@ -87,13 +90,68 @@ async fn both_senders_and_table_operations_choose_one_url() {
             table.batch_write().delete_all([key()]).send().await.unwrap();
             table.delete(key()).exactly_once().send().await.unwrap();
             table.delete_table().await.unwrap();
-            assert_eq!(
-                faults.take_requests().into_iter().map(|request| request.url).collect::<Vec<_>>(),
-                [url; 5],
-                "{sender:?}"
-            );
+            let requests = faults.take_requests();
+            let routes = Vec::from_iter(requests.iter().map(|sent| (&*sent.url, scope(sent))));
+            assert_eq!(routes, [(url, scope(&requests[4])); 5], "{sender:?}");
         }
     }
+}
+
+/// The region and the service.
+fn scope(request: &SentRequest) -> [&str; 2] {
+    let parts: Vec<&str> = request.headers["authorization"].split('/').collect();
+    [parts[2], parts[3]]
+}
+
+#[tokio::test]
+async fn a_request_that_dynamodb_could_not_take_is_never_sent() {
+    let broken_token = Credentials::new("id", "secret", Some("two\nlines".into()), None, "tests");
+    for sender in SENDERS {
+        let faults = Faults::new();
+        let config = || faults.offline().into_builder();
+        for config in [
+            config().protocol(AwsJsonRpcProtocol::aws_json_1_1()),
+            config().credentials_provider(SharedCredentialsProvider::new(broken_token.clone())),
+        ] {
+            let put = sender.client(&config.build()).table("Shop").put(&customer("a")).send().await;
+            let error = fails(put, ErrorKind::Configuration, &[]);
+            assert!(!format!("{error:?}").contains("lines"), "{error:?}");
+            assert!(faults.take_requests().is_empty());
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_sdk_clients_interceptors_see_the_real_body_from_the_start() {
+    #[derive(Clone, Debug, Default)]
+    struct Seen(Arc<Mutex<Vec<u8>>>);
+
+    impl Intercept for Seen {
+        fn name(&self) -> &'static str {
+            "seen"
+        }
+
+        fn read_after_serialization(
+            &self,
+            context: &BeforeTransmitInterceptorContextRef<'_>,
+            _: &RuntimeComponents,
+            _: &mut ConfigBag,
+        ) -> Result<(), BoxError> {
+            *self.0.lock().unwrap() = context.request().body().bytes().unwrap().to_vec();
+            Ok(())
+        }
+    }
+
+    let (faults, seen) = (Faults::new(), Seen::default());
+    let config =
+        aws_sdk_dynamodb::config::Builder::from(&faults.offline()).interceptor(seen.clone());
+    let table = Client::from_sdk(aws_sdk_dynamodb::Client::from_conf(config.build())).table("Shop");
+    let put = table.put(&customer("a"));
+    let body = put.to_request_json().unwrap().into_bytes();
+    faults.script([Fault::reply("{}")]);
+    put.send().await.unwrap();
+    assert_eq!(*seen.0.lock().unwrap(), body);
+    assert_eq!(faults.take_requests()[0].headers["content-length"], body.len().to_string());
 }
 
 #[track_caller]

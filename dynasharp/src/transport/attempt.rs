@@ -10,6 +10,8 @@ use crate::error::{BoxError, Error, ErrorKind};
 pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
 pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 
+pub(super) const TARGET: http::HeaderName = http::HeaderName::from_static("x-amz-target");
+
 macro_rules! operations {
     ($($operation:ident)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,11 @@ impl Lost {
 
     pub(super) fn midway(error: Error) -> Self {
         Self { error, may_have_arrived: true, is_transient: true }
+    }
+
+    pub(super) fn timed_out(may_have_arrived: bool) -> Self {
+        let error = Error::new(ErrorKind::Timeout, "the time limit passed");
+        Self { may_have_arrived, ..Self::midway(error) }
     }
 
     pub(super) fn in_body(error: BoxError) -> Self {

@@ -1,15 +1,14 @@
 //! Asks the SDK where and how it would send a request, so that we cannot choose otherwise.
 //!
-//! A `GetItem` runs through the SDK's whole pipeline and is stopped just before it would be sent.
+//! A `GetItem` runs through the SDK's whole pipeline and is stopped where it would be signed.
 //! That yields the URL, credentials, signing scope and connections that the SDK chose.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use aws_credential_types::Credentials;
-use aws_runtime::auth::sigv4::{SCHEME_ID, SigV4Signer};
-use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
+use aws_runtime::auth::sigv4::SCHEME_ID;
 use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
-use aws_sdk_dynamodb::config::{Builder, ConfigBag, HttpClient, Intercept, RuntimeComponents};
+use aws_sdk_dynamodb::config::{Builder, ConfigBag, HttpClient, RuntimeComponents};
 use aws_smithy_runtime_api::client::auth::{
     AuthScheme, AuthSchemeEndpointConfig, AuthSchemeId, Sign,
 };
@@ -17,6 +16,8 @@ use aws_smithy_runtime_api::client::http::HttpConnectorSettings;
 use aws_smithy_runtime_api::client::identity::{Identity, SharedIdentityResolver};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::runtime_components::GetIdentityResolver;
+use aws_types::SigningName;
+use aws_types::region::SigningRegion;
 use http::{HeaderName, HeaderValue};
 
 use super::attempt::{CONTENT_TYPE, not_json};
@@ -31,15 +32,15 @@ use crate::value::Moment;
 const LIFETIME_SECONDS: i64 = 10;
 
 pub(super) async fn ask(sdk: &aws_sdk_dynamodb::Client, table: &str, now: Moment) -> Result<Route> {
-    let probe = Probe { table_arn: arn(table).map(str::to_owned), now, found: Arc::default() };
+    let found = Arc::default();
+    let probe = Probe { table_arn: arn(table).map(str::to_owned), now, found: Arc::clone(&found) };
     let request = sdk.get_item().table_name(table).customize();
-    let request = request.config_override(Builder::new().push_auth_scheme(probe.clone()));
-    let outcome = request.interceptor(probe.clone()).send().await;
-    let route = probe.found.lock().unwrap_or_else(PoisonError::into_inner).route.take();
+    let outcome = request.config_override(Builder::new().push_auth_scheme(probe)).send().await;
+    let route = found.lock().unwrap_or_else(PoisonError::into_inner).take();
     match (route, outcome) {
         (Some(route), _) => route,
         (None, Err(error)) => Err(sdk_error(error)),
-        (None, Ok(_)) => Err(unusable("an interceptor answered in the SDK's place")),
+        (None, Ok(_)) => Err(unsigned()),
     }
 }
 
@@ -47,17 +48,14 @@ fn unusable(reason: &str) -> Error {
     Error::new(ErrorKind::Configuration, format!("cannot send directly: {reason}"))
 }
 
-#[derive(Clone)]
+fn unsigned() -> Error {
+    unusable("the request is not signed with AWS credentials")
+}
+
 struct Probe {
     table_arn: Option<String>,
     now: Moment,
-    found: Arc<Mutex<Found>>,
-}
-
-#[derive(Default)]
-struct Found {
-    identity: Option<Identity>,
-    route: Option<Result<Route>>,
+    found: Arc<Mutex<Option<Result<Route>>>>,
 }
 
 opaque_debug!([] Probe;);
@@ -88,25 +86,8 @@ impl Sign for Probe {
         components: &RuntimeComponents,
         config: &ConfigBag,
     ) -> Result<(), BoxError> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner).identity = Some(identity.clone());
-        SigV4Signer::new().sign_http_request(request, identity, endpoint, components, config)
-    }
-}
-
-impl Intercept for Probe {
-    fn name(&self) -> &'static str {
-        "dynasharp route"
-    }
-
-    fn read_before_transmit(
-        &self,
-        context: &BeforeTransmitInterceptorContextRef<'_>,
-        components: &RuntimeComponents,
-        config: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        found.route =
-            Some(self.route(context.request(), found.identity.take(), components, config));
+        let route = self.route(request, identity, &endpoint, components, config);
+        *self.found.lock().unwrap_or_else(PoisonError::into_inner) = Some(route);
         Err("dynasharp only asked for the route".into())
     }
 }
@@ -115,28 +96,30 @@ impl Probe {
     fn route(
         &self,
         request: &HttpRequest,
-        identity: Option<Identity>,
+        identity: &Identity,
+        endpoint: &AuthSchemeEndpointConfig<'_>,
         components: &RuntimeComponents,
         config: &ConfigBag,
     ) -> Result<Route> {
         if request.headers().get("content-type") != Some(CONTENT_TYPE) {
             return Err(not_json());
         }
-        let unsigned = || unusable("the request is not signed with AWS credentials");
-        let identity = identity.ok_or_else(unsigned)?;
         let credentials = identity.data::<Credentials>().ok_or_else(unsigned)?.clone();
-        // The header ends `/region/service/aws4_request, SignedHeaders=..`.
-        let mut scope =
-            request.headers().get("authorization").ok_or_else(unsigned)?.rsplit('/').skip(1);
-        let (service, region) = scope.next().zip(scope.next()).ok_or_else(unsigned)?;
+        // As for the SDK's own signer, an endpoint's scope wins over the client's.
+        let of_endpoint = |part| endpoint.get(part).and_then(|text| text.as_string());
+        let region =
+            of_endpoint("signingRegion").or(config.load::<SigningRegion>().map(AsRef::as_ref));
+        let service =
+            of_endpoint("signingName").or(config.load::<SigningName>().map(AsRef::as_ref));
+        let (region, service) =
+            region.zip(service).ok_or_else(|| unusable("there is no region"))?;
         let uri: http::Uri =
             request.uri().parse().map_err(|_| unusable("the endpoint is not a URL"))?;
 
-        let copied = ["user-agent", "x-amz-security-token"].into_iter().filter_map(|name| {
-            let mut value = HeaderValue::from_str(request.headers().get(name)?).ok()?;
-            value.set_sensitive(name == "x-amz-security-token");
-            Some((HeaderName::from_static(name), value))
-        });
+        let headers = [
+            header("user-agent", request.headers().get("user-agent"), false)?,
+            header("x-amz-security-token", credentials.session_token(), true)?,
+        ];
         let timeouts = config.load::<TimeoutConfig>();
         let mut settings = HttpConnectorSettings::builder();
         settings.set_connect_timeout(timeouts.and_then(TimeoutConfig::connect_timeout));
@@ -149,14 +132,26 @@ impl Probe {
         Ok(Route {
             table_arn: self.table_arn.clone(),
             valid: now - LIFETIME_SECONDS..(now + LIFETIME_SECONDS).min(expiry - LIFETIME_SECONDS),
-            headers: copied.collect(),
+            headers: headers.into_iter().flatten().collect(),
             signer: Signer::new(credentials, region, service, &uri, Stamp::new(self.now)?),
             prepared: Default::default(),
             connector: http.http_connector(&settings.build(), components),
             in_lambda: std::env::var_os("AWS_LAMBDA_FUNCTION_NAME").is_some(),
             components: components.clone(),
-            identity,
+            identity: identity.clone(),
             uri,
         })
     }
+}
+
+fn header(
+    name: &'static str,
+    text: Option<&str>,
+    is_secret: bool,
+) -> Result<Option<(HeaderName, HeaderValue)>> {
+    let Some(text) = text else { return Ok(None) };
+    let mut value = HeaderValue::from_str(text)
+        .map_err(|_| unusable(&format!("`{name}` holds a character that no header can")))?;
+    value.set_sensitive(is_secret);
+    Ok(Some((HeaderName::from_static(name), value)))
 }

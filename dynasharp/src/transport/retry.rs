@@ -1,8 +1,7 @@
 //! The retry policy. It never resends a write that twice would differ from once.
 
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use aws_sdk_dynamodb::config::retry::RetryConfig;
@@ -205,24 +204,14 @@ impl Transport {
         until: Option<Instant>,
         span: &tracing::Span,
     ) -> Result<Bytes, Failure> {
-        let timed_out = |may_have_arrived| Lost {
-            may_have_arrived,
-            ..Lost::midway(Error::new(ErrorKind::Timeout, "the time limit passed"))
-        };
         if until.is_some_and(|until| until <= now) {
-            return Err(timed_out(false).into());
+            return Err(Lost::timed_out(false).into());
         }
         let skew = self.policy.skew.load(Relaxed);
         let direct = match &self.sender {
             Sender::Direct(direct) => direct,
             Sender::ThroughSdk(send) => {
-                let sent = Arc::new(AtomicBool::new(false));
-                let reply = within(until, send(&self.sdk, call, sent.clone())).await;
-                return self.judge(
-                    reply.ok_or_else(|| timed_out(sent.load(Relaxed)))??,
-                    skew,
-                    span,
-                );
+                return self.judge(send(&self.sdk, call, until).await?, skew, span);
             }
         };
         let mut time = self.now();
@@ -232,17 +221,19 @@ impl Transport {
                 let route =
                     Box::pin(within(until, direct.new_route(&self.sdk, call.table, time))).await;
                 time = self.now();
-                route.ok_or_else(|| timed_out(false))?.map_err(Lost::unsent)?
+                route.ok_or_else(|| Lost::timed_out(false))?.map_err(Lost::unsent)?
             }
         };
         let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
         let reply =
             within(until, pin!(route.send(call.operation, call.body.clone(), signing_time))).await;
-        self.judge(reply.ok_or_else(|| timed_out(true))??, skew, span).inspect_err(|failure| {
-            if failure.cause == Some(Cause::ExpiredCredentials) {
-                direct.forget(&route);
-            }
-        })
+        self.judge(reply.ok_or_else(|| Lost::timed_out(true))??, skew, span).inspect_err(
+            |failure| {
+                if failure.cause == Some(Cause::ExpiredCredentials) {
+                    direct.forget(&route);
+                }
+            },
+        )
     }
 
     /// `skew` is the correction with which the request was signed.

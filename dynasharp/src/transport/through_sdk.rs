@@ -5,55 +5,69 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use aws_sdk_dynamodb::config::interceptors::{
     AfterDeserializationInterceptorContextRef, BeforeDeserializationInterceptorContextMut,
-    BeforeTransmitInterceptorContextMut, BeforeTransmitInterceptorContextRef,
+    BeforeSerializationInterceptorContextMut, BeforeTransmitInterceptorContextRef,
 };
 use aws_sdk_dynamodb::config::retry::RetryConfig;
-use aws_sdk_dynamodb::config::{ConfigBag, Intercept, RuntimeComponents};
+use aws_sdk_dynamodb::config::{
+    Builder, ConfigBag, Intercept, RuntimeComponents, SharedInterceptor,
+};
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::types::{Delete, Get, KeysAndAttributes, TransactGetItem, TransactWriteItem};
-use aws_smithy_runtime_api::client::interceptors::context::{Output, OutputOrError};
-use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-use aws_smithy_runtime_api::client::ser_de::{DeserializeResponse, SharedResponseDeserializer};
+use aws_smithy_runtime_api::client::interceptors::context::{Input, Output, OutputOrError};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::ser_de::{
+    DeserializeResponse, SerializeRequest, SharedRequestSerializer, SharedResponseDeserializer,
+};
+use aws_smithy_schema::protocol::SharedClientProtocol;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use http::header::{self, HeaderValue};
 use http_body::Body;
+use http_body_util::BodyExt;
+use tokio::time::Instant;
 
-use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply, not_json};
-use super::{Call, sdk_error};
+use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply, TARGET, not_json};
+use super::{Call, sdk_error, within};
 use crate::debug::opaque_debug;
 use crate::error::{BoxError, Error};
 use crate::value::Attributes;
 
+const PROTOCOL: &str = "aws.protocols#awsJson1_0";
+
 pub(super) type Sending = for<'a> fn(
     &'a aws_sdk_dynamodb::Client,
     &'a Call<'a>,
-    Arc<AtomicBool>,
+    Option<Instant>,
 ) -> BoxFuture<'a, Result<Reply, Lost>>;
 
-pub(super) const SEND: Sending =
-    |sdk, call, sent| Box::pin(send(sdk, call.operation, call.table, call.body.clone(), sent));
+pub(super) const SEND: Sending = |sdk, call, until| Box::pin(send(sdk, call, until));
 
-/// `sent` is set once the request is about to leave.
 async fn send(
     sdk: &aws_sdk_dynamodb::Client,
-    operation: Operation,
-    table: &str,
-    body: Bytes,
-    sent: Arc<AtomicBool>,
+    &Call { operation, table, ref body, .. }: &Call<'_>,
+    until: Option<Instant>,
 ) -> Result<Reply, Lost> {
     let swap = Swap(Arc::new(Exchange {
-        body,
-        sent,
-        empty_output: empty_output(operation),
+        operation,
+        body: body.clone(),
+        sent: AtomicBool::new(false),
         reply: Mutex::new(None),
     }));
+    let was_sent = || swap.0.sent.load(Ordering::Relaxed);
+    let with_swap = || {
+        let mut config = Builder::new();
+        config.push_interceptor(SharedInterceptor::permanent(swap.clone()));
+        config
+    };
     macro_rules! send {
         ($request:expr) => {
-            Box::pin($request.customize().interceptor(swap.clone()).send())
+            within(until, Box::pin($request.customize().config_override(with_swap()).send()))
                 .await
+                .ok_or_else(|| Lost::timed_out(was_sent()))?
                 .err()
-                .map(|error| lost(error, swap.0.sent.load(Ordering::Relaxed)))
+                .map(|error| lost(error, was_sent()))
         };
     }
     let invalid =
@@ -122,63 +136,82 @@ fn lost<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     }
 }
 
-fn empty_output(operation: Operation) -> fn() -> Output {
+fn empty_output(operation: Operation) -> Output {
     use aws_sdk_dynamodb::operation as sdk;
-    match operation {
-        Operation::GetItem => || Output::erase(sdk::get_item::GetItemOutput::builder().build()),
-        Operation::PutItem => || Output::erase(sdk::put_item::PutItemOutput::builder().build()),
-        Operation::UpdateItem => {
-            || Output::erase(sdk::update_item::UpdateItemOutput::builder().build())
-        }
-        Operation::DeleteItem => {
-            || Output::erase(sdk::delete_item::DeleteItemOutput::builder().build())
-        }
-        Operation::Query => || Output::erase(sdk::query::QueryOutput::builder().build()),
-        Operation::Scan => || Output::erase(sdk::scan::ScanOutput::builder().build()),
-        Operation::BatchGetItem => {
-            || Output::erase(sdk::batch_get_item::BatchGetItemOutput::builder().build())
-        }
-        Operation::BatchWriteItem => {
-            || Output::erase(sdk::batch_write_item::BatchWriteItemOutput::builder().build())
-        }
-        Operation::TransactGetItems => {
-            || Output::erase(sdk::transact_get_items::TransactGetItemsOutput::builder().build())
-        }
-        Operation::TransactWriteItems => {
-            || Output::erase(sdk::transact_write_items::TransactWriteItemsOutput::builder().build())
-        }
+    macro_rules! outputs {
+        ($($operation:ident: $module:ident::$output:ident,)*) => {
+            match operation {
+                $(Operation::$operation => Output::erase(sdk::$module::$output::builder().build()),)*
+            }
+        };
+    }
+    outputs! {
+        GetItem: get_item::GetItemOutput,
+        PutItem: put_item::PutItemOutput,
+        UpdateItem: update_item::UpdateItemOutput,
+        DeleteItem: delete_item::DeleteItemOutput,
+        Query: query::QueryOutput,
+        Scan: scan::ScanOutput,
+        BatchGetItem: batch_get_item::BatchGetItemOutput,
+        BatchWriteItem: batch_write_item::BatchWriteItemOutput,
+        TransactGetItems: transact_get_items::TransactGetItemsOutput,
+        TransactWriteItems: transact_write_items::TransactWriteItemsOutput,
     }
 }
 
 struct Exchange {
+    operation: Operation,
     body: Bytes,
-    sent: Arc<AtomicBool>,
-    empty_output: fn() -> Output,
+    /// Set once the request is about to leave.
+    sent: AtomicBool,
     reply: Mutex<Option<Reply>>,
 }
 
+/// Takes the place of the SDK's serializer and, for a success, of its deserializer.
 #[derive(Clone)]
 struct Swap(Arc<Exchange>);
 
 opaque_debug!([] Swap;);
+
+impl SerializeRequest for Swap {
+    fn serialize_input(&self, _: Input, config: &mut ConfigBag) -> Result<HttpRequest, BoxError> {
+        let protocol = config.load::<SharedClientProtocol>();
+        if protocol.is_none_or(|protocol| protocol.protocol_id().as_str() != PROTOCOL) {
+            return Err(not_json().into());
+        }
+        let Exchange { operation, body, .. } = &*self.0;
+        let mut request = HttpRequest::new(SdkBody::from(body.clone()));
+        request.set_method("POST")?;
+        let headers = request.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
+        headers.insert(header::CONTENT_LENGTH, HeaderValue::from(body.len()));
+        headers.insert(TARGET, HeaderValue::from_static(operation.target()));
+        Ok(request)
+    }
+}
+
+impl DeserializeResponse for Swap {
+    fn deserialize_nonstreaming_with_config(
+        &self,
+        _: &HttpResponse,
+        _: &ConfigBag,
+    ) -> OutputOrError {
+        Ok(empty_output(self.0.operation))
+    }
+}
 
 impl Intercept for Swap {
     fn name(&self) -> &'static str {
         "dynasharp body"
     }
 
-    fn modify_before_retry_loop(
+    fn modify_before_serialization(
         &self,
-        context: &mut BeforeTransmitInterceptorContextMut<'_>,
+        _: &mut BeforeSerializationInterceptorContextMut<'_>,
         _: &RuntimeComponents,
         config: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        let request = context.request_mut();
-        if request.headers().get("content-type") != Some(CONTENT_TYPE) {
-            return Err(not_json().into());
-        }
-        request.headers_mut().insert("content-length", self.0.body.len().to_string());
-        *request.body_mut() = SdkBody::from(self.0.body.clone());
+        config.interceptor_state().store_put(SharedRequestSerializer::new(self.clone()));
         // The SDK would resend a write that may have landed.
         config.interceptor_state().store_put(RetryConfig::disabled());
         Ok(())
@@ -202,9 +235,7 @@ impl Intercept for Swap {
     ) -> Result<(), BoxError> {
         // The SDK must still read errors, to drop expired credentials.
         if context.response().status().is_success() {
-            config
-                .interceptor_state()
-                .store_put(SharedResponseDeserializer::new(Unread(self.0.empty_output)));
+            config.interceptor_state().store_put(SharedResponseDeserializer::new(self.clone()));
         }
         let body = context.response_mut().body_mut();
         match Body::size_hint(body).exact() {
@@ -226,25 +257,17 @@ impl Intercept for Swap {
     ) -> Result<(), BoxError> {
         let response = context.response();
         *self.0.reply.lock().unwrap_or_else(PoisonError::into_inner) =
-            response.body().bytes().map(|body| Reply {
+            loaded_bytes(response.body()).map(|body| Reply {
                 status: response.status().as_u16(),
                 headers: response.headers().clone(),
-                body: Bytes::copy_from_slice(body),
+                body,
             });
         Ok(())
     }
 }
 
-/// Spares the SDK from parsing a reply that we parse ourselves.
-#[derive(Debug)]
-struct Unread(fn() -> Output);
-
-impl DeserializeResponse for Unread {
-    fn deserialize_nonstreaming_with_config(
-        &self,
-        _: &HttpResponse,
-        _: &ConfigBag,
-    ) -> OutputOrError {
-        Ok(self.0())
-    }
+/// A body that the SDK has read to its end, shared and not copied.
+fn loaded_bytes(body: &SdkBody) -> Option<Bytes> {
+    let frame = body.try_clone()?.frame().now_or_never()?.transpose().ok()?;
+    Some(frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default())
 }
