@@ -376,3 +376,33 @@ async fn a_resumed_reader_crosses_a_split_and_passes_an_undecodable_record() {
     assert_eq!(stocks(&mut changes, 1).await, [21]);
     assert_eq!(iterator_requests(&faults)[0], "10 AFTER_SEQUENCE_NUMBER 11");
 }
+
+#[test]
+fn an_events_text_gives_the_same_changes_or_an_error_wherever_it_is_cut() {
+    let read = |text: &str| -> dynasharp::Result<Vec<Change<Product>>> {
+        StreamEvent::from_json(text)?.changes().collect()
+    };
+    let event =
+        json!({ "Before": { "Records": [] }, "Records": [record(1), record(2)], "window": {} });
+    let through_serde: StreamEvent = serde_json::from_value(event.clone()).unwrap();
+    let expected: Vec<Change<Product>> = through_serde.changes().map(Result::unwrap).collect();
+    assert_eq!(expected.len(), 2);
+
+    let text = event.to_string();
+    let as_saved = format!("\u{feff}{event:#}\n").replace('\n', "\r\n");
+    assert_eq!([read(&text).unwrap(), read(&as_saved).unwrap()], [&*expected; 2]);
+    for cut in 0..text.len() {
+        fails(read(&text[..cut]), ErrorKind::Decode, &["not a DynamoDB stream event"]);
+    }
+    fails(read(&text.repeat(2)), ErrorKind::Decode, &["damaged"]);
+    fails(read(r#"{"Records":[],"Records":[]}"#), ErrorKind::Decode, &["`Records` twice"]);
+    for other in ["{}", r#"{"Records":null}"#, r#"{"records":[]}"#] {
+        fails(StreamEvent::from_json(other), ErrorKind::Decode, &["no list of `Records`"]);
+        assert!(serde_json::from_str::<StreamEvent>(other).is_err());
+    }
+
+    let odd = json!({ "Records": [null, { "eventName": 5 }, record(2)] }).to_string();
+    let changes =
+        StreamEvent::from_json(odd).unwrap().changes().map(Result::ok).collect::<Vec<_>>();
+    assert_eq!(changes, [None, None, Some(expected[1].clone())]);
+}

@@ -1,26 +1,31 @@
 //! The event with which Lambda delivers stream records, and the reply to it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::{Change, SequenceNumber};
 use crate::debug::opaque_debug;
 use crate::entity::Readable;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::Decoder;
 use crate::value::json::Reader;
 
 /// A Lambda event from a DynamoDB stream. Use it as a handler's `LambdaEvent<StreamEvent>`.
-#[derive(Clone, Deserialize)]
+#[derive(Clone)]
 pub struct StreamEvent {
-    #[serde(rename = "Records")]
-    records: Vec<Box<RawValue>>,
-    #[serde(skip)]
+    json: String,
     trusts_key_shape: bool,
 }
 
 opaque_debug!([] StreamEvent;);
+
+impl<'de> Deserialize<'de> for StreamEvent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
+        Self::from_json(json).map_err(serde::de::Error::custom)
+    }
+}
 
 /// A handler's reply. With `ReportBatchItemFailures` on the event source mapping, Lambda delivers
 /// again from the failed record on; without it, Lambda ignores the failure.
@@ -49,6 +54,17 @@ impl BatchResponse {
 }
 
 impl StreamEvent {
+    /// An event from its text, as a file or a runtime of your own has it. This spares the pass that
+    /// serde makes over it, so damage further on is the last element of [`changes`](Self::changes).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Decode`] if the text does not open an object with a list of `Records`.
+    pub fn from_json(json: impl Into<String>) -> Result<Self> {
+        let json = json.into();
+        Records::open(&json)?;
+        Ok(Self { json, trusts_key_shape: false })
+    }
     /// Tells entities by their keys alone in records with no image to show the discriminator.
     #[must_use]
     pub fn trust_key_shape(self) -> Self {
@@ -58,9 +74,16 @@ impl StreamEvent {
     /// The changes to items of `T`, in order. Records of other entities are left out. One that
     /// does not decode is an error with its [`sequence_number`](crate::Error::sequence_number).
     pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
-        self.records.iter().filter_map(|record| {
-            parse(record.get(), self.trusts_key_shape).and_then(Record::decode).transpose()
-        })
+        let mut records = Records::open(&self.json).ok();
+        let next = move || {
+            let next = records.as_mut()?.next(self.trusts_key_shape).transpose();
+            if !matches!(next, Some(Ok(_))) {
+                records = None;
+            }
+            next
+        };
+        std::iter::from_fn(next)
+            .filter_map(|record| record.flatten().and_then(Record::decode).transpose())
     }
 
     /// Passes each change to `handle` in order, and stops at the first that fails or does not
@@ -92,9 +115,69 @@ impl StreamEvent {
     }
 }
 
-fn parse<T: Readable>(text: &str, trusts_key_shape: bool) -> Result<Record<'_, T>> {
+/// A position in an event's list of records.
+struct Records<'a> {
+    json: Reader<'a>,
+    first: bool,
+}
+
+fn not_an_event(error: Error) -> Error {
+    error.causing(ErrorKind::Decode, "the text is not a DynamoDB stream event")
+}
+
+/// Moves to the value of the open object's next `Records`. False if the object ends first.
+fn find_records(json: &mut Reader<'_>, mut first: bool) -> Result<bool> {
+    while let Some(name) = json.name(&mut first)? {
+        if name == "Records" {
+            return Ok(true);
+        }
+        json.skip()?;
+    }
+    Ok(false)
+}
+
+impl<'a> Records<'a> {
+    fn open(event: &'a str) -> Result<Self> {
+        let mut json = Reader::new(event.trim_start_matches('\u{feff}'));
+        let mut open = || {
+            json.expect("{")?;
+            match find_records(&mut json, true)? && json.peek() == b'[' {
+                true => json.expect("["),
+                false => Err(Error::decode("it has no list of `Records`")),
+            }
+        };
+        open().map_err(not_an_event)?;
+        Ok(Self { json, first: true })
+    }
+
+    /// The outer error ends the event; the inner one is about one record.
+    fn next<T: Readable>(
+        &mut self,
+        trusts_key_shape: bool,
+    ) -> Result<Option<Result<Record<'a, T>>>> {
+        if !self.json.more(&mut self.first, "]").map_err(not_an_event)? {
+            return self.close().map(|()| None).map_err(not_an_event);
+        }
+        let start = self.json;
+        let record = parse(&mut self.json, trusts_key_shape);
+        if record.is_err() {
+            self.json = start;
+            self.json.skip().map_err(not_an_event)?;
+        }
+        Ok(Some(record))
+    }
+
+    fn close(&mut self) -> Result<()> {
+        match find_records(&mut self.json, false)? {
+            true => Err(Error::decode("it has `Records` twice")),
+            false => self.json.end(),
+        }
+    }
+}
+
+fn parse<'a, T: Readable>(json: &mut Reader<'a>, trusts_key_shape: bool) -> Result<Record<'a, T>> {
     let mut record = Record::empty(trusts_key_shape);
-    let parsed = Reader::new(text).object(|member, json| match member {
+    let parsed = json.object(|member, json| match member {
         "eventName" => json.string().map(|name| record.event = name),
         "userIdentity" => json.object(|member, json| match member {
             "principalId" | "PrincipalId" => {

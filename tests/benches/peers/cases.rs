@@ -3,6 +3,7 @@
 use dynasharp::stream::StreamEvent;
 use dynasharp::{DynamoEntity, Item};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::canned::{Canned, config_with, page, shuffled};
@@ -187,10 +188,6 @@ struct PeerChange {
 }
 
 fn stream_event<S: Shape>(bench: &Bench, expected: &[S], stored: &[String]) {
-    let name = format!("{}: stream event of {}", S::NAME, expected.len());
-    if !bench.wants(&name) {
-        return;
-    }
     let record = |(n, image): (usize, &String)| {
         let [partition, sort] = crate::subjects::table_keys(crate::shapes::OWNER, n as u32);
         format!(
@@ -201,25 +198,35 @@ fn stream_event<S: Shape>(bench: &Bench, expected: &[S], stored: &[String]) {
         r#"{{"Records":[{}]}}"#,
         stored[..expected.len()].iter().enumerate().map(record).collect::<Vec<_>>().join(",")
     );
-    let ours = async || -> Vec<S> {
-        let event: StreamEvent = serde_json::from_str(&event).unwrap();
+    let ours = |event: StreamEvent| -> Vec<S> {
         event.changes().map(|change| change.unwrap().kind.into_images().1.unwrap()).collect()
     };
-    let peer = async || -> Vec<S> {
-        let event: PeerEvent = serde_json::from_str(&event).unwrap();
-        event
-            .records
-            .into_iter()
-            .map(|record| serde_dynamo::from_item(record.dynamodb.new_image).unwrap())
-            .collect()
+    let peer = |event: PeerEvent| -> Vec<S> {
+        let images = event.records.into_iter().map(|record| record.dynamodb.new_image);
+        images.map(|image| serde_dynamo::from_item(image).unwrap()).collect()
     };
-    assert_eq!([bench.runtime.block_on(ours()), bench.runtime.block_on(peer())], [expected; 2]);
-    bench.report(
-        &name,
-        [bench.calls(ours), None, bench.calls(peer), None, None],
-        0,
-        allocations(|| drop(std::hint::black_box(expected.to_vec()))),
-    );
+    let case = |name: &str, ours: &dyn Fn() -> Vec<S>, peer: &dyn Fn() -> Vec<S>| {
+        let name = format!("{}: {name} of {}", S::NAME, expected.len());
+        if bench.wants(&name) {
+            assert_eq!([ours(), peer()], [expected; 2]);
+            bench.report(
+                &name,
+                [bench.calls(async || ours()), None, bench.calls(async || peer()), None, None],
+                0,
+                allocations(|| drop(std::hint::black_box(expected.to_vec()))),
+            );
+        }
+    };
+    case("Lambda event", &|| ours(as_in_lambda(&event)), &|| peer(as_in_lambda(&event)));
+    case("event text", &|| ours(StreamEvent::from_json(&event).unwrap()), &|| {
+        peer(serde_json::from_str(&event).unwrap())
+    });
+}
+
+/// What lambda_runtime does with an invocation's body.
+fn as_in_lambda<T: DeserializeOwned>(event: &str) -> T {
+    let mut json = serde_json::Deserializer::from_slice(event.as_bytes());
+    serde_path_to_error::deserialize(&mut json).unwrap()
 }
 
 fn conversions<S: Shape>(bench: &Bench, item: &S) {
