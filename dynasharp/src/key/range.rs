@@ -226,15 +226,12 @@ fn storable(mut low: String, high: Option<String>) -> Span<'static> {
 
 /// The least span that holds every key of the templates.
 pub(crate) fn prefix_span(templates: &[&Template]) -> Span<'static> {
-    let (lows, highs): (Vec<_>, Vec<_>) = (templates.iter())
-        .map(|template| match template.leading_literal() {
-            (whole, true) => (whole.clone(), Some(whole)),
-            (prefix, false) => (prefix.clone(), successor(&prefix)),
-        })
-        .unzip();
-    let highs: Option<Vec<String>> = highs.into_iter().collect();
-    storable(
-        lows.into_iter().min().unwrap_or_default(),
-        highs.and_then(|highs| highs.into_iter().max()),
-    )
+    let spans = templates.iter().map(|template| match template.leading_literal() {
+        (whole, true) => (whole.clone(), Some(whole.into())),
+        (prefix, false) => (prefix.clone(), successor(&prefix)),
+    });
+    let (low, high) = spans
+        .reduce(|(low, high), (from, to)| (low.min(from), high.zip(to).map(|(a, b)| a.max(b))))
+        .unwrap_or_default();
+    storable(low.into(), high)
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use smol_str::{SmolStr, SmolStrBuilder};
+
 use super::text::{KeyText, after, before, unrolled};
 use super::{Format, Input};
 use crate::error::{Error, Result};
@@ -284,10 +286,18 @@ impl Template {
     }
 
     /// The text that every key starts with, and whether that is the whole key.
-    pub(crate) fn leading_literal(&self) -> (String, bool) {
-        let literals = self.segments.iter().take_while(|segment| segment.slot.is_none()).count();
-        let prefixes: Vec<_> = self.segments.iter().take(literals + 1).map(|s| s.prefix).collect();
-        (prefixes.join(&char::from(self.delimiter).to_string()), literals == self.segments.len())
+    pub(crate) fn leading_literal(&self) -> (SmolStr, bool) {
+        let mut text = SmolStrBuilder::new();
+        for (position, segment) in self.segments.iter().enumerate() {
+            if position > 0 {
+                text.push(char::from(self.delimiter));
+            }
+            text.push_str(segment.prefix);
+            if segment.slot.is_some() {
+                return (text.finish(), false);
+            }
+        }
+        (text.finish(), true)
     }
 
     /// Whether some key has the shape of both templates.

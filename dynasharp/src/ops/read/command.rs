@@ -12,7 +12,7 @@ use super::access::{Access, Consistent, Global, Local, Querying, Scanning, Whole
 use super::cursor::{Cursor, Position};
 use super::lanes::Lanes;
 use super::options::{Options, Source};
-use super::pager::Pager;
+use super::pager::{Pager, Row};
 use super::{Index, Select};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, SetMember};
@@ -263,14 +263,17 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         lanes.map_err(|error| error.in_entity(self.options.entity.name))
     }
 
-    async fn each<U: Readable>(&self, counts: bool, mut take: impl FnMut(U)) -> Result<()> {
+    /// `take` also learns how many matches to make room for.
+    async fn each<U: Readable>(&self, counts: bool, mut take: impl FnMut(U, usize)) -> Result<()> {
         let lanes = self.lanes(counts)?;
         if lanes.lanes.len() == 1 {
             // With nothing to merge or hold back, items go from the reply straight to the caller.
             let (session, mut position) = (lanes.settings.start(), Position::Start);
             while position != Position::End {
                 position = lanes
-                    .fetch(&session, (0, &position), None, |item, _| item.map(&mut take))
+                    .fetch(&session, (0, &position), None, |Row { item, room, .. }| {
+                        item.map(|item| take(item, room))
+                    })
                     .await?
                     .1;
             }
@@ -278,7 +281,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         }
         let mut pager = Box::new(Pager::new(lanes, None, usize::MAX)?);
         while let Some(item) = pager.next(None).await? {
-            take(item?);
+            take(item?, 0);
         }
         Ok(())
     }
@@ -300,7 +303,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// If a request fails.
     pub async fn count(self) -> Result<u64> {
         let mut count = 0;
-        self.each::<Counted<T>>(true, |_| count += 1).await.map(|()| count)
+        self.each::<Counted<T>>(true, |_, _| count += 1).await.map(|()| count)
     }
 
     /// Every match, over as many pages as there are.
@@ -313,7 +316,11 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         A: Whole,
     {
         let mut items = Vec::new();
-        self.each(false, |item| items.push(item)).await.map(|()| items)
+        let take = |item, room| {
+            items.reserve(room);
+            items.push(item);
+        };
+        self.each(false, take).await.map(|()| items)
     }
 
     /// The first match.

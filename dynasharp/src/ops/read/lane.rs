@@ -71,19 +71,19 @@ impl Lane {
         let plain = |key: &KeyAttribute, value: Scalar<'_>| {
             KeyValue::new(value).map_err(|e| e.in_field(key.name)).and_then(|v| key.checked(v))
         };
-        let (mut lane, mut partition_text) = (Self::new(), None);
+        let (mut lane, mut partition_value) = (Self::new(), None);
         for key in partition {
             let value = match key.template() {
                 Some(_) => key.value_from(&mut |input| value_of(input.name))?,
                 None => plain(key, value_of(key.name)?)?,
             };
-            partition_text = others.and_then(|_| value.as_text().map(str::to_owned));
+            partition_value = others.map(|_| value.clone());
             lane.key_test = lane.key_test.and(compare(key.name, Comparator::Eq, value));
         }
         let test = selection.test.as_deref();
         let sort_test = match (sort.first().and_then(|key| key.template()), others) {
             (_, Some(members)) if fixed.is_empty() && test.is_none() => match sort {
-                [key] => member_span(members, (partition[0].name, partition_text), key.name),
+                [key] => member_span(members, (partition[0].name, partition_value), key.name),
                 _ => Test::TRUE,
             },
             (Some(template), _) => {
@@ -134,15 +134,15 @@ impl Lane {
 /// The span of sort keys that the members can occupy in one partition.
 fn member_span(
     members: &[SetMember],
-    (partition, value): (&'static str, Option<String>),
+    (partition, value): (&'static str, Option<KeyValue>),
     sort: &'static str,
 ) -> Test {
-    let mut templates = Vec::new();
+    let mut templates = SmallVec::<[_; 8]>::new();
     for SetMember { entity, .. } in members {
         let keys = |name: &'static str| entity.all_keys().filter(move |key| key.name == name);
         let fits = |key: &'static KeyAttribute| {
             key.template()
-                .zip(value.as_ref())
+                .zip(value.as_ref().and_then(KeyValue::as_text))
                 .is_none_or(|(template, value)| template.has_shape(value))
         };
         if keys(partition).next().is_some() && !keys(partition).any(fits) {

@@ -19,19 +19,30 @@ use crate::transport::{Effect, Operation};
 use crate::value::json::Reader;
 use crate::value::{Attributes, Builtin, Codec, Decoder, dynamic};
 
+/// Other entities' items count too, so a page's count is not trusted with more room than this.
+const MAX_ROOM: usize = 128;
+
+/// A match in a reply.
+pub(super) struct Row<T> {
+    pub(super) item: Result<T>,
+    place: Range<usize>,
+    /// How many matches to make room for, with this one.
+    pub(super) room: usize,
+}
+
 impl Lanes {
     pub(super) fn operation(&self) -> Operation {
         if self.is_query { Operation::Query } else { Operation::Scan }
     }
 
-    /// Fetches one page, passes each match and its place in the reply to `take`, and gives the
-    /// reply and where the next page starts.
+    /// Fetches one page, passes each match to `take`, and gives the reply and where the next page
+    /// starts.
     pub(super) async fn fetch<T: Readable>(
         &self,
         session: &Session,
         (lane, start): (usize, &Position),
         limit: Option<usize>,
-        mut take: impl FnMut(Result<T>, Range<usize>) -> Result<()>,
+        mut take: impl FnMut(Row<T>) -> Result<()>,
     ) -> Result<(Bytes, Position)> {
         let lane = &self.lanes[lane];
         let Some(members) = &lane.body else { return Ok((Bytes::new(), Position::End)) };
@@ -53,9 +64,10 @@ impl Lanes {
         if self.trusts_key_shape {
             envelope.trust_key_shape();
         }
-        let (mut next, mut has_items) = (Position::End, false);
+        let (mut next, mut has_items, mut room) = (Position::End, false, 0);
         let explain = |error: Error| error.in_operation(self.operation().name(), self.table.name());
         let parsed = read_reply(&reply, |member, json| match member {
+            "Count" => json.float().map(|count| room = MAX_ROOM.min(count as usize)),
             "Items" => {
                 has_items = true;
                 json.array(|json| {
@@ -65,7 +77,11 @@ impl Lanes {
                     let place = json.offset()..input.position().offset();
                     *json = input.position();
                     match found {
-                        Found::Item(item) => take(item.map_err(explain), place),
+                        Found::Item(item) => take(Row {
+                            item: item.map_err(explain),
+                            place,
+                            room: std::mem::take(&mut room),
+                        }),
                         Found::Skipped => Ok(()),
                     }
                 })
@@ -214,7 +230,8 @@ impl<T: Readable> Pager<T> {
             let start = &state.next;
             async move {
                 let mut rows = VecDeque::new();
-                let take = |item, place| {
+                let take = |Row { item, place, room }| {
+                    rows.reserve(room);
                     rows.push_back((item, place));
                     Ok(())
                 };

@@ -205,7 +205,7 @@ pub(crate) struct TextFinder(memchr::memmem::Finder<'static>);
 
 impl TextFinder {
     pub(crate) fn new(name: &str) -> Self {
-        Self(memchr::memmem::Finder::new(&format!("\"{name}\":{OPEN_S}")).into_owned())
+        Self(memchr::memmem::Finder::new(&["\"", name, "\":", OPEN_S].concat()).into_owned())
     }
 }
 
