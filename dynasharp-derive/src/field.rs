@@ -307,7 +307,8 @@ impl Field {
         matches!(self.storage, Storage::Attribute | Storage::KeyOnly)
     }
 
-    /// The one place that requires the field's type to be storable.
+    /// The one place that requires the field's type to be storable. The reference and the local
+    /// spare the compiler from promoting copies, each of which it would check and report on.
     pub fn codec_constant(&self, owner: &Owner<'_>) -> TokenStream {
         let Self { constant, ty, codec, stored, aliases, .. } = self;
         let span = here(ty.span());
@@ -319,7 +320,10 @@ impl Field {
             quote_spanned!(span=> .default(#default, || #own.stored_default(), #is_custom))
         });
         quote_spanned! {span=>
-            const #constant: __d::FieldCodec<#ty> = __d::FieldCodec::<#ty>::new::<#codec>(#stored, #quoted) #aliases #key_only #default;
+            const #constant: &'static __d::FieldCodec<#ty> = &{
+                let __codec = __d::FieldCodec::<#ty>::new::<#codec>(#stored, #quoted) #aliases #key_only #default;
+                __codec
+            };
         }
     }
 }

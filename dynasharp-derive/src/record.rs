@@ -1,4 +1,6 @@
 //! Named fields as a map or an item: the code that entities, structs and variants share.
+//!
+//! What is emitted for every field spells out its `?`, which the compiler is slower to check.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -82,7 +84,9 @@ impl<'a> Record<'a> {
             let (value, codec, ty) =
                 (value_of(field)?, self.owner.path_to(&field.constant), &field.ty);
             match field.storage {
-                Storage::Attribute => Some(quote!(#codec.write(#value, __map)?;)),
+                Storage::Attribute => Some(quote! {
+                    if let __failure @ __d::Err(_) = #codec.write(#value, __map) { return __failure; }
+                }),
                 Storage::Flattened => Some(quote!(<#ty as __d::Record>::write(#value, __map)?;)),
                 Storage::Extra => Some(
                     quote!(<#ty as __d::Extra>::spread(#value, __map, &|__name| #models.models(__name))?;),
@@ -124,11 +128,16 @@ impl<'a> Record<'a> {
             let (Field { member, ty, .. }, codec, slot) =
                 (field, self.owner.path_to(&field.constant), slot(field));
             let value = match (field.storage, &field.default) {
-                (Storage::Attribute, _) => quote!(#codec.finish(#slot, __input, &__cursor)?),
-                (Storage::KeyOnly, _) => quote!(__envelope.key_field(#meta, &#codec)?),
-                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut __input.before(&__cursor))?),
+                (Storage::Attribute, _) => quote! {
+                    match #codec.finish(#slot, __start) {
+                        __d::Ok(__value) => __value,
+                        __d::Err(__error) => return __d::Err(__error),
+                    }
+                },
+                (Storage::KeyOnly, _) => quote!(__envelope.key_field(#meta, #codec)?),
+                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut { *__start })?),
                 (Storage::Extra, _) => {
-                    quote!(<#ty as __d::Extra>::gather(__input.before(&__cursor), &|__name| #models.models(__name))?)
+                    quote!(<#ty as __d::Extra>::gather(*__start, &|__name| #models.models(__name))?)
                 }
                 (Storage::Skipped, default) => default
                     .iter()
@@ -140,6 +149,7 @@ impl<'a> Record<'a> {
         quote!({
             #(let mut #slots = __d::None;)*
             #each_attribute
+            let __start = &__input.before(&__cursor);
             #constructor { #(#values),* }
         })
     }

@@ -272,7 +272,7 @@ impl<'a> Writer<'a> {
             const __META: &__d::EntityMeta = &__d::EntityMeta {
                 name: #name,
                 record: #record,
-                sources: &[#(__d::Source { field: &#sources.meta, codec: &#sources }),*],
+                sources: &[#(__d::Source { field: &#sources.meta, codec: #sources }),*],
                 partition: #partition,
                 sort: #sort,
                 indexes: &[#(&#indexes),*],

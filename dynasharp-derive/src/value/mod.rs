@@ -227,7 +227,7 @@ fn named(record: &Record<'_>) -> TokenStream {
                 &quote!(Member<#hash>),
                 &quote! {
                     type Type = #ty;
-                    const FIELD: &'static __d::FieldCodec<#ty> = &#codec;
+                    const FIELD: &'static __d::FieldCodec<#ty> = #codec;
 
                     fn get(&self) -> __d::Option<&#ty> { __d::Some(&self.#member) }
                 },

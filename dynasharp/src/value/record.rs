@@ -3,7 +3,6 @@
 use std::any::Any;
 
 use super::codec::missing_value;
-use super::decoder::FieldCursor;
 use super::dynamic::write_attributes;
 use super::{
     Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Message, Scalar, Shape, Value,
@@ -234,19 +233,12 @@ impl<T> FieldCodec<T> {
         }
     }
 
-    /// The value read into `slot`, or else under an alias in the map just read, or the default.
+    /// The value read into `slot`, or else under an alias in the map at `start`, or the default.
     #[inline(always)]
-    pub fn finish<'a>(
-        &self,
-        slot: Option<T>,
-        input: &Decoder<'a>,
-        read: &FieldCursor<'a>,
-    ) -> Result<T> {
+    pub fn finish(&self, slot: Option<T>, start: &Decoder<'_>) -> Result<T> {
         match slot {
             Some(value) => Ok(value),
-            None => self
-                .look_further(input.before(read))
-                .map_err(|error| error.in_field(self.meta.name)),
+            None => self.look_further(*start).map_err(|error| error.in_field(self.meta.name)),
         }
     }
 
