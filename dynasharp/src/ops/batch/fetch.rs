@@ -83,11 +83,13 @@ impl<'a> Positions<'a> {
         Self { meta, last, earlier }
     }
 
+    #[inline]
     fn last_of(&self, key: &[u8]) -> Result<usize> {
         self.last.get(key).copied().ok_or_else(unasked)
     }
 
     /// Reads one item into each position of its key: once for each, since `T` need not be `Clone`.
+    #[inline(always)]
     fn answer<'r, T: Readable>(
         &self,
         json: &mut Reader<'r>,
