@@ -129,15 +129,15 @@ impl<'a> Record<'a> {
                 (field, self.owner.path_to(&field.constant), slot(field));
             let value = match (field.storage, &field.default) {
                 (Storage::Attribute, _) => quote! {
-                    match #codec.finish(#slot, __start) {
+                    match #codec.finish(#slot, __input, &__cursor) {
                         __d::Ok(__value) => __value,
                         __d::Err(__error) => return __d::Err(__error),
                     }
                 },
                 (Storage::KeyOnly, _) => quote!(__envelope.key_field(#meta, #codec)?),
-                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut { *__start })?),
+                (Storage::Flattened, _) => quote!(<#ty as __d::Record>::read(&mut __input.before(&__cursor))?),
                 (Storage::Extra, _) => {
-                    quote!(<#ty as __d::Extra>::gather(*__start, &|__name| #models.models(__name))?)
+                    quote!(<#ty as __d::Extra>::gather(__input.before(&__cursor), &|__name| #models.models(__name))?)
                 }
                 (Storage::Skipped, default) => default
                     .iter()
@@ -149,7 +149,6 @@ impl<'a> Record<'a> {
         quote!({
             #(let mut #slots = __d::None;)*
             #each_attribute
-            let __start = &__input.before(&__cursor);
             #constructor { #(#values),* }
         })
     }

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::codec::missing_value;
+use super::decoder::FieldCursor;
 use super::dynamic::write_attributes;
 use super::{
     Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Message, Scalar, Shape, Value,
@@ -233,12 +234,19 @@ impl<T> FieldCodec<T> {
         }
     }
 
-    /// The value read into `slot`, or else under an alias in the map at `start`, or the default.
+    /// The value read into `slot`, or else under an alias in the map just read, or the default.
     #[inline(always)]
-    pub fn finish(&self, slot: Option<T>, start: &Decoder<'_>) -> Result<T> {
+    pub fn finish<'a>(
+        &self,
+        slot: Option<T>,
+        input: &Decoder<'a>,
+        read: &FieldCursor<'a>,
+    ) -> Result<T> {
         match slot {
             Some(value) => Ok(value),
-            None => self.look_further(*start).map_err(|error| error.in_field(self.meta.name)),
+            None => self
+                .look_further(input.before(read))
+                .map_err(|error| error.in_field(self.meta.name)),
         }
     }
 

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 
 pub(crate) use containers::TextFinder;
 pub use containers::{Elements, Entries};
+pub use fields::FieldCursor;
 
 use super::json::Reader;
 use super::{AttributeType as Type, Attributes, Value};
