@@ -12,6 +12,7 @@ mod evolution;
 mod exports;
 mod golden;
 mod hygiene;
+mod interceptors;
 mod interop;
 mod keys;
 mod legacy;

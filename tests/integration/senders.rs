@@ -6,9 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
-use aws_sdk_dynamodb::config::{ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents};
-use aws_sdk_dynamodb::error::BoxError;
+use aws_sdk_dynamodb::config::{IdentityCache, Region};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_async::time::{StaticTimeSource, TimeSource};
@@ -121,39 +119,6 @@ async fn a_request_that_dynamodb_could_not_take_is_never_sent() {
     }
 }
 
-#[tokio::test]
-async fn the_sdk_clients_interceptors_see_the_real_body_from_the_start() {
-    #[derive(Clone, Debug, Default)]
-    struct Seen(Arc<Mutex<Vec<u8>>>);
-
-    impl Intercept for Seen {
-        fn name(&self) -> &'static str {
-            "seen"
-        }
-
-        fn read_after_serialization(
-            &self,
-            context: &BeforeTransmitInterceptorContextRef<'_>,
-            _: &RuntimeComponents,
-            _: &mut ConfigBag,
-        ) -> Result<(), BoxError> {
-            *self.0.lock().unwrap() = context.request().body().bytes().unwrap().to_vec();
-            Ok(())
-        }
-    }
-
-    let (faults, seen) = (Faults::new(), Seen::default());
-    let config =
-        aws_sdk_dynamodb::config::Builder::from(&faults.offline()).interceptor(seen.clone());
-    let table = Client::from_sdk(aws_sdk_dynamodb::Client::from_conf(config.build())).table("Shop");
-    let put = table.put(&customer("a"));
-    let body = put.to_request_json().unwrap().into_bytes();
-    faults.script([Fault::reply("{}")]);
-    put.send().await.unwrap();
-    assert_eq!(*seen.0.lock().unwrap(), body);
-    assert_eq!(faults.take_requests()[0].headers["content-length"], body.len().to_string());
-}
-
 #[track_caller]
 fn assert_signed(request: &SentRequest, credentials: &Credentials, region: &str, time: SystemTime) {
     let identity = credentials.clone().into();
@@ -187,7 +152,7 @@ fn our_signature_equals_aws_sigv4s() {
     let inputs = (
         "[A-Z0-9]{4,20}",
         "[ -~]{1,80}",
-        prop::option::of("[!-~]([ -~]{0,600}[!-~])?"),
+        prop::option::of("[!-~]([ -~é]{0,600}[!-~])?"),
         "(us|eu)-(east|west)-[1-9]",
         endpoint,
         0..4_000_000_000_u64,

@@ -10,6 +10,7 @@ mod retry;
 mod route;
 mod sign;
 pub(crate) mod span;
+mod swap;
 mod through_sdk;
 
 use std::sync::Arc;

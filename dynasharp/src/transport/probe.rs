@@ -150,7 +150,7 @@ fn header(
     is_secret: bool,
 ) -> Result<Option<(HeaderName, HeaderValue)>> {
     let Some(text) = text else { return Ok(None) };
-    let mut value = HeaderValue::from_str(text)
+    let mut value = HeaderValue::from_bytes(text.as_bytes())
         .map_err(|_| unusable(&format!("`{name}` holds a character that no header can")))?;
     value.set_sensitive(is_secret);
     Ok(Some((HeaderName::from_static(name), value)))
