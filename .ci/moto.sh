@@ -32,7 +32,7 @@ seed
 expect_status 2 admin audit
 expect_status 2 admin backfill --dry-run
 admin backfill --checkpoint "$scratch/checkpoint"
-admin audit --json | expect_lines '"scanned": 1'
+admin audit --json --rate-limit 100 | expect_lines '"scanned": 1'
 # With nobody to answer the prompt, nothing is removed.
 expect_status 1 admin apply --remove-index by_hand
 admin plan | expect_lines by_hand

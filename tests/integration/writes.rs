@@ -177,6 +177,18 @@ async fn stamps_come_from_the_configured_clock_and_feed_keys() {
     assert!(load().await.created > batched);
 }
 
+#[tokio::test]
+async fn an_error_names_its_operation_table_entity_and_key() {
+    let posts = TestTable::of::<Post>().await;
+    let update = posts.update(Post::key(7)).add(Post::LIKES, 1);
+    let error = fails(update.send().await, ErrorKind::NotFound, &[]);
+    assert_eq!(
+        [error.operation(), error.table(), error.entity()],
+        ["UpdateItem", posts.name(), "Post"].map(Some)
+    );
+    assert_eq!(Post::parse_key(error.key().unwrap()).unwrap(), Post::key(7));
+}
+
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
 struct Limiter {
     #[dynamo(partition_key)]

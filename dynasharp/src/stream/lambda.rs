@@ -73,6 +73,7 @@ impl StreamEvent {
 
     /// The changes to items of `T`, in order. Records of other entities are left out. One that
     /// does not decode is an error with its [`sequence_number`](crate::Error::sequence_number).
+    /// Damage to the JSON is an error with none, and is the last element.
     pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
         let mut records = Records::open(&self.json).ok();
         let next = move || {
