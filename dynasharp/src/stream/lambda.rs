@@ -65,6 +65,7 @@ impl StreamEvent {
         Records::open(&json)?;
         Ok(Self { json, trusts_key_shape: false })
     }
+
     /// Tells entities by their keys alone in records with no image to show the discriminator.
     #[must_use]
     pub fn trust_key_shape(self) -> Self {
@@ -75,7 +76,7 @@ impl StreamEvent {
     /// does not decode is an error with its [`sequence_number`](crate::Error::sequence_number).
     /// Damage to the JSON is an error with none, and is the last element.
     pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
-        let mut records = Records::open(&self.json).ok();
+        let mut records = Some(Records::open(&self.json).expect("`from_json` has opened it"));
         let next = move || {
             let next = records.as_mut()?.next(self.trusts_key_shape).transpose();
             if !matches!(next, Some(Ok(_))) {

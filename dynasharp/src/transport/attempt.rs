@@ -2,9 +2,11 @@
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::http::Headers;
+use aws_smithy_schema::protocol::SharedClientProtocol;
+use aws_smithy_types::config_bag::ConfigBag;
 use bytes::Bytes;
 
-use crate::error::{BoxError, Error, ErrorKind};
+use crate::error::{BoxError, Error, ErrorKind, Result};
 
 /// DynamoDB returns at most 16 MB of items, whose JSON can be several times as long.
 pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
@@ -106,9 +108,13 @@ impl Lost {
     }
 }
 
-pub(super) fn not_json() -> Error {
-    Error::new(
-        ErrorKind::Configuration,
-        "the SDK configuration selects a protocol other than DynamoDB's JSON",
-    )
+/// Our bodies are JSON, so no other protocol can carry them.
+pub(super) fn check_protocol(config: &ConfigBag) -> Result<()> {
+    match config.load::<SharedClientProtocol>().map(|protocol| protocol.protocol_id().as_str()) {
+        Some("aws.protocols#awsJson1_0") => Ok(()),
+        _ => Err(Error::new(
+            ErrorKind::Configuration,
+            "the SDK configuration selects a protocol other than DynamoDB's JSON",
+        )),
+    }
 }

@@ -1,6 +1,6 @@
 //! Asks the SDK where and how it would send a request, so that we cannot choose otherwise.
 //!
-//! A `GetItem` runs through the SDK's whole pipeline and is stopped where it would be signed.
+//! A `GetItem` runs through the SDK's pipeline and is stopped where it would be signed.
 //! That yields the URL, credentials, signing scope and connections that the SDK chose.
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,7 +20,7 @@ use aws_types::SigningName;
 use aws_types::region::SigningRegion;
 use http::{HeaderName, HeaderValue};
 
-use super::attempt::{CONTENT_TYPE, not_json};
+use super::attempt::check_protocol;
 use super::route::{Route, arn};
 use super::sdk_error;
 use super::sign::{Signer, Stamp};
@@ -101,9 +101,7 @@ impl Probe {
         components: &RuntimeComponents,
         config: &ConfigBag,
     ) -> Result<Route> {
-        if request.headers().get("content-type") != Some(CONTENT_TYPE) {
-            return Err(not_json());
-        }
+        check_protocol(config)?;
         let credentials = identity.data::<Credentials>().ok_or_else(unsigned)?.clone();
         // As for the SDK's own signer, an endpoint's scope wins over the client's.
         let of_endpoint = |part| endpoint.get(part).and_then(|text| text.as_string());

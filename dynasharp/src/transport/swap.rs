@@ -17,7 +17,6 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::ser_de::{
     DeserializeResponse, SerializeRequest, SharedRequestSerializer, SharedResponseDeserializer,
 };
-use aws_smithy_schema::protocol::SharedClientProtocol;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -25,11 +24,9 @@ use http::header::{self, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, MAX_REPLY, Operation, Reply, TARGET, not_json};
+use super::attempt::{CONTENT_TYPE, MAX_REPLY, Operation, Reply, TARGET, check_protocol};
 use crate::debug::opaque_debug;
 use crate::error::BoxError;
-
-const PROTOCOL: &str = "aws.protocols#awsJson1_0";
 
 struct Exchange {
     operation: Operation,
@@ -68,10 +65,7 @@ impl Swap {
 
 impl SerializeRequest for Swap {
     fn serialize_input(&self, _: Input, config: &mut ConfigBag) -> Result<HttpRequest, BoxError> {
-        let protocol = config.load::<SharedClientProtocol>();
-        if protocol.is_none_or(|protocol| protocol.protocol_id().as_str() != PROTOCOL) {
-            return Err(not_json().into());
-        }
+        check_protocol(config)?;
         let Exchange { operation, body, .. } = &*self.0;
         let mut request = HttpRequest::new(SdkBody::from(body.clone()));
         request.set_method("POST")?;
@@ -160,6 +154,7 @@ impl Intercept for Swap {
         }
         Ok(())
     }
+
     fn read_after_deserialization(
         &self,
         context: &AfterDeserializationInterceptorContextRef<'_>,

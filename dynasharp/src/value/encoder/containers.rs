@@ -54,12 +54,12 @@ impl Encoder {
             Sink::Tree(_) if tag == AttributeType::Bs => blobs.reserve_exact(members.len()),
             Sink::Tree(_) => texts.reserve_exact(members.len()),
         }
+        let is_tree = matches!(self.sink, Sink::Tree(_));
         for member in members {
             let member = member?;
             if !distinct && !seen.insert(member.clone().into_text()?) {
                 continue;
             }
-            let is_tree = matches!(self.sink, Sink::Tree(_));
             let mut push = |text: &str| match &mut self.sink {
                 Sink::Json(out) => json::write_string_between(out, "\"", text, "\","),
                 Sink::Tree(_) => texts.push(text.to_owned()),
