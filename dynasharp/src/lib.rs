@@ -44,6 +44,10 @@ pub mod expr;
 
 pub mod schema;
 
+mod write;
+
+mod wire;
+
 mod transport;
 
 pub mod ops;

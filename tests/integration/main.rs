@@ -18,6 +18,7 @@ mod keys;
 mod legacy;
 mod privacy;
 mod queries;
+mod resuming;
 mod retries;
 mod senders;
 mod serde_fields;

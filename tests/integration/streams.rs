@@ -377,6 +377,24 @@ async fn a_resumed_reader_crosses_a_split_and_passes_an_undecodable_record() {
     assert_eq!(iterator_requests(&faults)[0], "10 AFTER_SEQUENCE_NUMBER 11");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_checkpoint_of_format_1_resumes() {
+    let golden = include_str!("../golden/stream-checkpoint-format-1.json");
+    let mut stored: Value = serde_json::from_str(golden).unwrap();
+    assert_eq!(json!(serde_json::from_str::<Checkpoint>(golden).unwrap()), stored);
+    // Only a checkpoint of the last 24 hours is accepted.
+    stored["taken_at"] = jiff::Timestamp::now().as_second().into();
+
+    let (table, faults) = scripted_stream("arn");
+    let shards = [("10", None), ("20", Some("10")), ("30", Some("20"))];
+    faults.script_for("DescribeStream", [listing(&shards, None)]);
+    faults.script_for("GetRecords", [records(&[21], Some("a"))]);
+    let resumed =
+        table.changes::<Product>().from_checkpoint(serde_json::from_value(stored).unwrap());
+    assert_eq!(stocks(&mut resumed.start().await.unwrap(), 1).await, [21]);
+    assert_eq!(iterator_requests(&faults), ["20 AFTER_SEQUENCE_NUMBER 20"]);
+}
+
 #[test]
 fn an_events_text_gives_the_same_changes_or_an_error_wherever_it_is_cut() {
     let read = |text: &str| -> dynasharp::Result<Vec<Change<Product>>> {

@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::types::{
 use super::control::lacks_description;
 use super::wait::check_limit;
 use super::{Backfill, BackfillReport};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Details, Error, ErrorKind, Result};
 use crate::ops::{Table, time_limited};
 use crate::schema::{Drift, Layout, Plan, Remedy, Schema};
 
@@ -237,7 +237,8 @@ fn next_step(
     let drift: Vec<Drift> =
         blocked.iter().filter_map(|difference| difference.drift.clone()).collect();
     let blocked = Plan { differences: blocked, beyond_the_code: Vec::new(), ..plan.clone() };
-    Err(Error::new(ErrorKind::Drift, format!("cannot apply: {blocked}")).with_attachment(drift))
+    Err(Error::new(ErrorKind::Drift, format!("cannot apply: {blocked}"))
+        .with(Details::Drift(drift)))
 }
 
 /// Gives the change in words, if this call made it.

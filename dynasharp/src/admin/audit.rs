@@ -11,10 +11,10 @@ use super::sweep::{Sweep, sweep_methods};
 use crate::debug::opaque_debug;
 use crate::entity::Expiry;
 use crate::error::{Error, Result};
-use crate::ops::write::repair_index_keys;
 use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
 use crate::value::{Attributes, Number, Value, dynamic};
+use crate::write::rules::stale_index_keys;
 
 /// As seconds this is the year 5138, and as milliseconds 1973.
 const SURELY_MILLISECONDS: i64 = 100_000_000_000;
@@ -90,18 +90,15 @@ impl AuditReport {
             }
             _ => {}
         }
-        match repair_index_keys(entity, item) {
-            Ok((repairs, _)) if !repairs.is_empty() => {
-                let names: Vec<_> = repairs.iter().map(|(path, _)| path.attribute()).collect();
+        match stale_index_keys(entity, item) {
+            Ok(names) if !names.is_empty() => {
                 self.wrong_index_keys.add(
                     keys,
                     item,
                     format!("{}: `{}`", entity.name, names.join("`, `")),
                 );
             }
-            Err(error) if decoded.is_ok() => {
-                self.wrong_index_keys.add(keys, item, error.in_entity(entity.name))
-            }
+            Err(error) if decoded.is_ok() => self.wrong_index_keys.add(keys, item, error),
             _ => {}
         }
         Ok(())

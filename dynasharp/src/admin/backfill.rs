@@ -13,11 +13,12 @@ use crate::debug::opaque_debug;
 use crate::entity::Item;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::request::Settings;
-use crate::ops::write::returning::Returns;
-use crate::ops::write::{MAX_RACES, Verb, Write, lost_races, race_pause, repair_index_keys};
+use crate::ops::write::{Run, Write};
 use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
 use crate::value::Attributes;
+use crate::write::rules::stale_index_keys;
+use crate::write::{Intent, Verb};
 
 const CONCURRENT_WRITES: usize = 16;
 
@@ -183,37 +184,21 @@ async fn repair(sweep: &Sweep, scanned: &Attributes, dry_run: bool) -> Result<bo
     else {
         return Ok(false);
     };
-    let (session, mut newer) = (Settings { timeout: None, meter: meter.clone() }.start(), None);
-    for races in 0..MAX_RACES {
-        race_pause(&session, races).await;
-        let item = newer.as_ref().unwrap_or(scanned);
-        let (clauses, guard) =
-            repair_index_keys(entity, item).map_err(|error| error.in_entity(entity.name))?;
-        if clauses.is_empty() {
-            return Ok(false);
-        }
-        if entity.disowns(item) {
-            return Err(Error::decode("the item has the entity's key but no discriminator")
-                .in_entity(entity.name));
-        }
-        if dry_run {
-            return Ok(true);
-        }
-        let write = Write {
-            condition: guard,
-            include_expired: true,
-            ..Write::new(table, entity, entity.stored_key(item)?, Verb::Patch(clauses))
-        };
-        newer = match write.attempt(Returns::Nothing, &session).await {
-            Ok(_) => return Ok(true),
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            Err(error) if error.kind() == ErrorKind::ConditionFailed => {
-                error.stored_item().cloned()
-            }
-            // The repair is guarded, so asking again is safe.
-            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => newer,
-            Err(error) => return Err(error),
-        };
+    if stale_index_keys(entity, scanned)?.is_empty() {
+        return Ok(false);
     }
-    Err(lost_races())
+    if entity.disowns(scanned) {
+        return Err(Error::decode("the item has the entity's key but no discriminator")
+            .in_entity(entity.name));
+    }
+    if dry_run {
+        return Ok(true);
+    }
+    let intent = Intent::new(entity, entity.stored_key(scanned)?, Verb::Repair);
+    let write = Write::new(table, Intent { include_expired: true, ..intent });
+    let session = Settings { timeout: None, meter: meter.clone() }.start();
+    match Run::from_item(write, scanned.clone(), &session).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        repaired => repaired,
+    }
 }

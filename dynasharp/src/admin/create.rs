@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::types::{TableDescription, TableStatus};
 
 use super::control::lacks_description;
 use super::wait::{DEFAULT_WAIT, check_limit};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Details, Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::schema::{Drift, Layout, Schema, schema_options};
 
@@ -221,7 +221,7 @@ impl CreateTable {
                     self.schema.drift(layout, latest)
                 };
             }
-            waited.map_err(|error| error.with_attachment(progress.drift.clone()))?;
+            waited.map_err(|error| error.with(Details::Drift(progress.drift.clone())))?;
             table = latest.ok_or_else(lacks_description)?;
         }
 

@@ -23,26 +23,17 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 #[derive(Default)]
-pub(crate) struct Loaded<'a> {
+pub(crate) struct Loaded {
     values: SmallVec<[(usize, Box<dyn Any>); 3]>,
-    /// Where the other sources are.
-    base: Option<&'a dyn Fields>,
 }
 
-impl Fields for Loaded<'_> {
+impl Fields for Loaded {
     fn source(&self, index: usize) -> Option<&dyn Any> {
-        match self.values.iter().find(|(source, _)| *source == index) {
-            Some((_, value)) => Some(&**value),
-            None => self.base?.source(index),
-        }
+        self.values.iter().find(|(source, _)| *source == index).map(|(_, value)| &**value)
     }
 }
 
-impl<'a> Loaded<'a> {
-    pub(crate) fn over(base: &'a dyn Fields) -> Self {
-        Self { values: SmallVec::new(), base: Some(base) }
-    }
-
+impl Loaded {
     pub(crate) fn from_item(meta: &EntityMeta, sources: u64, item: &Attributes) -> Result<Self> {
         let mut loaded = Self::default();
         bits(sources).try_for_each(|source| loaded.load_stored(meta, source, item).map(drop))?;
@@ -53,17 +44,12 @@ impl<'a> Loaded<'a> {
         self.values.iter().fold(0, |mask, (source, _)| mask | 1 << source)
     }
 
-    pub(crate) fn insert(&mut self, source: usize, value: Box<dyn Any>) {
+    fn insert(&mut self, source: usize, value: Box<dyn Any>) {
         self.values.push((source, value));
     }
 
     /// Loads a source from its attribute, or from the lack of one.
-    pub(crate) fn load(
-        &mut self,
-        meta: &EntityMeta,
-        source: usize,
-        value: Option<&Value>,
-    ) -> Result<()> {
+    fn load(&mut self, meta: &EntityMeta, source: usize, value: Option<&Value>) -> Result<()> {
         self.decode(meta, source, value.map(Decoder::value))
     }
 

@@ -140,14 +140,6 @@ impl DerivedKey {
         }
         Ok(Derived::Absent)
     }
-
-    /// Its value where all its sources are known.
-    pub(crate) fn value(&self, fields: &dyn Fields) -> Result<Option<Value>> {
-        match self.derive(fields, u64::MAX)? {
-            Derived::Rendered(key) => key.value(fields).map(|value| Some(value.into_value())),
-            _ => Ok(None),
-        }
-    }
 }
 
 impl EntityMeta {
@@ -195,7 +187,33 @@ impl EntityMeta {
         self.sources.iter().position(|source| source.field.name == field)
     }
 
-    /// The stored name of the version or a stamp.
+    #[inline(always)]
+    pub(crate) fn has_managed_fields(&self) -> bool {
+        self.version.is_some() || self.created_at.is_some() || self.updated_at.is_some()
+    }
+
+    /// The version and the stamps.
+    pub(crate) fn managed_fields(&self) -> impl Iterator<Item = &'static Input> + use<> {
+        [self.version, self.created_at, self.updated_at].into_iter().flatten()
+    }
+
+    #[inline(always)]
+    pub(crate) fn stamp_sources(&self) -> u64 {
+        let sources = |stamp: Option<&Input>| stamp.map_or(0, |stamp| stamp.sources);
+        sources(self.created_at) | sources(self.updated_at)
+    }
+
+    /// The field that the version or a stamp is.
+    pub(crate) fn field_of(&self, input: &Input) -> &'static FieldMeta {
+        self.sources[input.field.unwrap_or_default()].field
+    }
+
+    /// The bit of the source that is stored under this name, or 0.
+    pub(crate) fn source_bit(&self, field: &str) -> u64 {
+        self.source_of(field).map_or(0, |source| 1 << source)
+    }
+
+    /// An input's stored name if it is a field, and otherwise its own.
     pub(crate) fn name_of(&self, input: &Input) -> &'static str {
         input.field.map_or(input.name, |source| self.sources[source].field.name)
     }

@@ -23,4 +23,4 @@ pub use traits::{
     DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, SetKey,
     Single, Variant, Version, Versioned,
 };
-pub(crate) use write::{MAX_ITEM_SIZE, Managed, check_item_size, key_of, write_item, write_key};
+pub(crate) use write::{MAX_ITEM_SIZE, check_item_size, key_of, write_key, write_unmanaged};

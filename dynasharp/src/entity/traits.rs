@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::{EntityMeta, Envelope, Found, Managed, SetMember, key_of, write_item, write_key};
+use super::write::write_item;
+use super::{EntityMeta, Envelope, Found, SetMember, key_of, write_key};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Fields, PrimaryKey};
@@ -42,6 +43,13 @@ pub trait Readable: Sized + Send + 'static {
                 "the item's key or discriminator is not that of the entity",
             )),
         }
+    }
+}
+
+impl Error {
+    /// [`stored_item`](Self::stored_item) as an entity, if it is one.
+    pub fn stored<T: Readable>(&self) -> Option<T> {
+        T::from_item(self.stored_item()?).ok()
     }
 }
 
@@ -126,9 +134,7 @@ pub trait DynamoEntity: Readable + Keyed<Entity = Self> {
     fn to_item(&self) -> Result<Attributes> {
         let meta = Self::META;
         let capacity = meta.record.fields.len() + meta.index_keys.len() + 3;
-        Encoder::to_attributes(capacity, |map| {
-            write_item(self, &Managed::as_given(meta, self.fields())?, map)
-        })
+        Encoder::to_attributes(capacity, |map| write_item(self, map))
     }
 }
 

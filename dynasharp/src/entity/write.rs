@@ -1,94 +1,12 @@
 //! An entity as a whole item: its fields, keys, discriminator, version and stamps.
 
-use super::{Derived, DerivedKey, DynamoEntity, EntityMeta, Keyed, Loaded};
-use crate::error::{Error, ErrorKind, Result};
-use crate::key::{Fields, Input, KeyAttribute, KeyForm, PrimaryKey, unrolled};
+use super::{Derived, DerivedKey, DynamoEntity, EntityMeta, Keyed};
+use crate::error::{Error, Result};
+use crate::key::{Fields, KeyAttribute, KeyForm, PrimaryKey, unrolled};
 use crate::value::json::Reader;
-use crate::value::{
-    Attributes, Class, Encoder, MapWriter, Math, Moment, Scalar, TimeStyle, dynamic,
-};
+use crate::value::{Attributes, Encoder, MapWriter, Scalar, dynamic};
 
 pub(crate) const MAX_ITEM_SIZE: usize = 409_600;
-
-/// The values of the fields that we manage, which may differ from the entity's own.
-#[derive(Default)]
-pub(crate) struct Managed {
-    version: Option<Scalar<'static>>,
-    created_at: Option<Scalar<'static>>,
-    updated_at: Option<Scalar<'static>>,
-}
-
-impl Managed {
-    #[inline(always)]
-    pub(crate) fn as_given(meta: &EntityMeta, fields: &dyn Fields) -> Result<Self> {
-        #[inline(always)]
-        fn given(input: Option<&Input>, fields: &dyn Fields) -> Result<Option<Scalar<'static>>> {
-            let Some(input) = input else { return Ok(None) };
-            Ok(Some(input.read(fields)?.into_owned()))
-        }
-        Ok(Self {
-            version: given(meta.version, fields)?,
-            created_at: given(meta.created_at, fields)?,
-            updated_at: given(meta.updated_at, fields)?,
-        })
-    }
-
-    #[inline]
-    pub(crate) fn version(&self) -> Option<i128> {
-        self.version.as_ref()?.to_integer()
-    }
-
-    /// The values for a change to a stored item, whose creation time stays even if it has none.
-    pub(crate) fn advance_existing(
-        &mut self,
-        meta: &EntityMeta,
-        now: impl FnOnce() -> Moment,
-    ) -> Result<()> {
-        let created_at = self.created_at.take();
-        self.advance(meta, true, now).map(|()| self.created_at = created_at)
-    }
-
-    /// The values for a write at `now`. A creation time is unset if it is `None` or 1970.
-    #[inline(always)]
-    pub(crate) fn advance(
-        &mut self,
-        meta: &EntityMeta,
-        keeps_creation: bool,
-        now: impl FnOnce() -> Moment,
-    ) -> Result<()> {
-        if let Some((input, version)) = meta.version.zip(self.version()) {
-            self.version = Some(Scalar::integer(input.next_version(version)?));
-        }
-        if meta.created_at.or(meta.updated_at).is_some() {
-            let now = now();
-            self.updated_at = meta.updated_at.map(|input| input.stamp(now));
-            let epoch = Moment { seconds: 0, nanos: 0 };
-            if let Some((input, given)) = meta.created_at.zip(self.created_at.as_mut())
-                && (!keeps_creation || *given == Scalar::Absent || *given == input.stamp(epoch))
-            {
-                *given = input.stamp(now);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Input {
-    /// `now` in the stored form of this stamp.
-    pub(crate) fn stamp(&self, now: Moment) -> Scalar<'static> {
-        match self.form.class {
-            Class::Epoch { per_second } => Scalar::integer(now.ticks(per_second)),
-            _ => Scalar::Time(now, TimeStyle::Utc),
-        }
-    }
-
-    pub(crate) fn next_version(&self, version: i128) -> Result<i128> {
-        match self.form.math {
-            Math::Bounded { max, .. } if version < max => Ok(version + 1),
-            _ => Err(Error::new(ErrorKind::OutOfRange, "the version is at its type's maximum")),
-        }
-    }
-}
 
 /// Appends the JSON of a key. `named` has the key's names if it is untyped.
 pub(crate) fn write_key<K: Keyed>(named: &EntityMeta, item: &K, out: &mut Vec<u8>) -> Result<()> {
@@ -110,13 +28,24 @@ pub(crate) fn key_of<K: Keyed>(named: &EntityMeta, item: &K) -> Result<PrimaryKe
     write_key(named, item, &mut json).map(|()| PrimaryKey(json))
 }
 
-pub(crate) fn write_item<E: DynamoEntity>(
+/// Writes the item as the entity has it, its version and stamps too.
+pub(super) fn write_item<E: DynamoEntity>(entity: &E, map: &mut MapWriter<'_>) -> Result<()> {
+    write_part::<E, true>(entity, map)
+}
+
+/// Appends the item's JSON, less what a write's rules add: the version, the stamps, and the index
+/// keys that hold a stamp.
+#[inline]
+pub(crate) fn write_unmanaged<E: DynamoEntity>(entity: &E, out: &mut Vec<u8>) -> Result<()> {
+    Encoder::to_json_item(out, |map| write_part::<E, false>(entity, map))
+}
+
+fn write_part<E: DynamoEntity, const WHOLE: bool>(
     entity: &E,
-    managed: &Managed,
     map: &mut MapWriter<'_>,
 ) -> Result<()> {
     let written = match entity.write_fields(map) {
-        Ok(()) => write_the_rest(E::META, entity.fields(), managed, map),
+        Ok(()) => write_the_rest(E::META, entity.fields(), WHOLE, map),
         failure => failure,
     };
     written.map_err(|error| error.in_entity(E::META.name))
@@ -126,7 +55,7 @@ pub(crate) fn write_item<E: DynamoEntity>(
 fn write_the_rest(
     meta: &EntityMeta,
     fields: &dyn Fields,
-    managed: &Managed,
+    is_whole: bool,
     map: &mut MapWriter<'_>,
 ) -> Result<()> {
     complete_key(meta.partition, fields, map)?;
@@ -136,13 +65,15 @@ fn write_the_rest(
     if let Some((name, value)) = meta.discriminator {
         map.attribute(name, |out| Scalar::Text(value.into()).encode(out))?;
     }
-    if let Some((input, version)) = meta.version.zip(managed.version.as_ref()) {
-        map.attribute(meta.name_of(input), |out| version.encode(out))?;
+    if is_whole && meta.has_managed_fields() {
+        for input in meta.managed_fields() {
+            match input.read(fields)? {
+                Scalar::Absent => {}
+                value => map.attribute(meta.field_of(input).name, |out| value.encode(out))?,
+            }
+        }
     }
-    match meta.created_at.or(meta.updated_at) {
-        Some(_) => write_index_keys(meta, &write_stamps(meta, fields, managed, map)?, map),
-        None => write_index_keys(meta, fields, map),
-    }
+    write_index_keys(meta, fields, if is_whole { 0 } else { meta.stamp_sources() }, map)
 }
 
 /// Writes a templated key, or checks a plain one, which is a field and so written already.
@@ -155,32 +86,14 @@ fn complete_key(key: &KeyAttribute, fields: &dyn Fields, map: &mut MapWriter<'_>
     }
 }
 
-/// Writes the stamps, and gives the fields with them, for the index keys that hold one.
-fn write_stamps<'a>(
-    meta: &EntityMeta,
-    fields: &'a dyn Fields,
-    managed: &Managed,
-    map: &mut MapWriter<'_>,
-) -> Result<Loaded<'a>> {
-    let mut stamped = Loaded::over(fields);
-    for (input, stamp) in
-        [(meta.created_at, &managed.created_at), (meta.updated_at, &managed.updated_at)]
-    {
-        let Some((source, stamp)) = input.and_then(|input| input.field).zip(stamp.as_ref()) else {
-            continue;
-        };
-        if *stamp != Scalar::Absent {
-            map.attribute(meta.sources[source].field.name, |out| stamp.encode(out))?;
-        }
-        if meta.derived_key_sources() & 1 << source != 0 {
-            stamped.insert(source, meta.sources[source].codec.load_scalar(stamp.clone())?);
-        }
-    }
-    Ok(stamped)
-}
-
+/// Leaves out the keys that depend on one of the sources in `unknown`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn write_index_keys(meta: &EntityMeta, fields: &dyn Fields, map: &mut MapWriter<'_>) -> Result<()> {
+fn write_index_keys(
+    meta: &EntityMeta,
+    fields: &dyn Fields,
+    unknown: u64,
+    map: &mut MapWriter<'_>,
+) -> Result<()> {
     fn write_if_member(
         key: &DerivedKey,
         fields: &dyn Fields,
@@ -202,6 +115,7 @@ fn write_index_keys(meta: &EntityMeta, fields: &dyn Fields, map: &mut MapWriter<
         meta.derived_keys,
         #[inline(always)]
         |_, key| match key.of_every_item() {
+            _ if unknown != 0 && key.sources() & unknown != 0 => Ok(()),
             Some(key) => key.write(fields, map),
             None => write_if_member(key, fields, map),
         },

@@ -63,6 +63,22 @@ pub(crate) enum Clause {
 }
 
 impl Clause {
+    /// Sets the value, or removes the attribute if there is none.
+    #[inline]
+    pub(crate) fn storing(value: Option<impl Into<Literal>>) -> Self {
+        value.map_or(Self::Remove, |value| Self::Set(Arg::literal(value)))
+    }
+
+    /// What the clause leaves at its path, if it says so outright.
+    #[inline]
+    pub(crate) fn stored(&self) -> Option<Option<&Literal>> {
+        match self {
+            Self::Set(Arg::Literal(value)) => Some(Some(value)),
+            Self::Remove => Some(None),
+            _ => None,
+        }
+    }
+
     pub(crate) const KEYWORDS: [&str; 4] = ["SET ", "REMOVE ", "ADD ", "DELETE "];
 
     /// Its position in [`KEYWORDS`](Self::KEYWORDS).

@@ -6,8 +6,7 @@ use std::marker::PhantomData;
 
 use super::{Renderer, Test};
 use crate::error::Result;
-use crate::value::json::{self, Reader};
-use crate::value::{Attributes, dynamic};
+use crate::value::{Attributes, Encoder, json};
 
 /// A condition for a write, or a filter for a read, on the entity `E`.
 ///
@@ -49,26 +48,17 @@ impl<E> Condition<E> {
     ///
     /// If DynamoDB could not hold one of the values.
     pub fn to_expression(&self) -> Result<Expression> {
-        let (mut text, mut members) = (Vec::new(), vec![b'{']);
-        let mut renderer = Renderer::new();
+        let (mut text, mut renderer) = (Vec::new(), Renderer::new());
         renderer.conjunction(&[&self.test], &mut text)?;
-        renderer.finish(&mut members)?;
-        json::close(&mut members, b'}');
-        let mut expression = Expression {
+        let names = renderer.names().iter().enumerate();
+        let values = renderer.values().iter().enumerate().map(|(number, value)| {
+            Ok((format!(":{number}"), Encoder::to_value(1, |out| value.encode(out))?))
+        });
+        Ok(Expression {
             text: json::into_text(text),
-            names: BTreeMap::new(),
-            values: Attributes::new(),
-        };
-        Reader::from_bytes(&members)?.object(|member, json| match member {
-            "ExpressionAttributeValues" => {
-                dynamic::read_item(json).map(|values| expression.values = values)
-            }
-            _ => json.object(|placeholder, json| {
-                expression.names.insert(placeholder.to_owned(), json.string()?.into_owned());
-                Ok(())
-            }),
-        })?;
-        Ok(expression)
+            names: names.map(|(number, name)| (format!("#{number}"), (*name).to_owned())).collect(),
+            values: values.collect::<Result<_>>()?,
+        })
     }
 }
 

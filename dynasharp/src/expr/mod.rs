@@ -23,7 +23,7 @@ pub use handle::{Flattened, Path, Projecting};
 pub use operand::{Addend, Assignable, Comparable, Operand, Sum};
 pub(crate) use path::{RawPath, Step};
 pub use predicates::Size;
-pub(crate) use render::{MAX_EXPRESSION, Renderer};
+pub(crate) use render::{MAX_EXPRESSION, Renderer, placeholder, too_long};
 pub(crate) use tree::{Arg, Comparator, Test};
 
 pub use crate::value::{Codec, Native, kind};

@@ -115,6 +115,11 @@ impl RawPath {
         Self::new(Step::name(name))
     }
 
+    #[inline]
+    pub(crate) fn field(field: &'static FieldMeta) -> Self {
+        Self::new(Step::Field(field))
+    }
+
     /// A top-level attribute whose name is not a constant.
     pub(crate) fn untyped(name: &str) -> Self {
         Self::new(Step::Name(name.into()))

@@ -4,15 +4,13 @@ use smallvec::SmallVec;
 
 use super::{Arg, Clause, Comparator, RawPath, Test};
 use crate::error::{Error, Result};
-use crate::value::json::{self, Reader};
-use crate::value::{Builtin, Codec, Encoder, Literal, Scalar, Value, dynamic};
+use crate::value::{Builtin, Codec, Encoder, Literal, Scalar, Value};
 
 /// This also keeps an update under DynamoDB's 300 operators, each of which takes over 13 bytes.
 pub(crate) const MAX_EXPRESSION: usize = 4096;
 const MAX_OPERATORS: usize = 300;
-const MAX_SUBSTITUTIONS: usize = 2 * 1024 * 1024;
 
-/// Writes the expressions of one request, and then their placeholders.
+/// Writes the text of one request's expressions, and gathers their placeholders.
 pub(crate) struct Renderer<'a> {
     names: SmallVec<[&'a str; 12]>,
     values: SmallVec<[Substitute<'a>; 12]>,
@@ -20,7 +18,7 @@ pub(crate) struct Renderer<'a> {
 
 /// What a `:` placeholder stands for.
 #[derive(Clone, Copy)]
-enum Substitute<'a> {
+pub(crate) enum Substitute<'a> {
     Literal(&'a Literal),
     Value(&'a Value),
     Type(crate::value::AttributeType),
@@ -36,7 +34,7 @@ enum Binding {
 
 /// Writes `before`, which ends with the sigil, and the number.
 #[inline(always)]
-fn placeholder(before: &str, number: usize, out: &mut Vec<u8>) {
+pub(crate) fn placeholder(before: &str, number: usize, out: &mut Vec<u8>) {
     #[inline(never)]
     fn long(number: usize, out: &mut Vec<u8>) {
         out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
@@ -231,42 +229,8 @@ impl<'a> Renderer<'a> {
         Ok(())
     }
 
-    /// Writes `"member":"text",`, or nothing if the text is empty.
-    #[inline(always)]
-    fn member(
-        &mut self,
-        member: &str,
-        out: &mut Vec<u8>,
-        text: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
-        let before = out.len();
-        for part in ["\"", member, "\":\""] {
-            out.extend_from_slice(part.as_bytes());
-        }
-        let start = out.len();
-        text(self, out)?;
-        match out.len() - start {
-            0 => out.truncate(before),
-            1..=MAX_EXPRESSION => out.extend_from_slice(b"\","),
-            _ => return Err(too_long(member)),
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn condition(
-        &mut self,
-        member: &str,
-        tests: &[&'a Test],
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        self.member(member, out, |this, out| this.conjunction(tests, out))
-    }
-
     pub(crate) fn projection(&mut self, names: &[&'a str], out: &mut Vec<u8>) -> Result<()> {
-        self.member("ProjectionExpression", out, |this, out| {
-            this.separated(names.iter().copied(), ", ", out, Self::name)
-        })
+        self.separated(names.iter().copied(), ", ", out, Self::name)
     }
 
     pub(crate) fn update(
@@ -274,17 +238,12 @@ impl<'a> Renderer<'a> {
         clauses: &'a [(RawPath, Clause)],
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        if clauses.is_empty() {
-            return Ok(());
-        }
-        self.member("UpdateExpression", out, |this, out| {
-            let used = clauses.iter().fold(0, |mask, (_, clause)| mask | 1 << clause.section());
-            this.separated(crate::entity::bits(used), " ", out, |this, section, out| {
-                out.extend_from_slice(Clause::KEYWORDS[section].as_bytes());
-                let own = clauses.iter().filter(|(_, clause)| clause.section() == section);
-                this.separated(own, ", ", out, |this, (path, clause), out| {
-                    this.clause(path, clause, out)
-                })
+        let used = clauses.iter().fold(0, |mask, (_, clause)| mask | 1 << clause.section());
+        self.separated(crate::entity::bits(used), " ", out, |this, section, out| {
+            out.extend_from_slice(Clause::KEYWORDS[section].as_bytes());
+            let own = clauses.iter().filter(|(_, clause)| clause.section() == section);
+            this.separated(own, ", ", out, |this, (path, clause), out| {
+                this.clause(path, clause, out)
             })
         })
     }
@@ -340,52 +299,30 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// Writes the placeholders' definitions as members, each followed by a comma.
-    pub(crate) fn finish(&self, out: &mut Vec<u8>) -> Result<()> {
-        if !self.names.is_empty() {
-            out.extend_from_slice(b"\"ExpressionAttributeNames\":{");
-            for (number, name) in self.names.iter().enumerate() {
-                placeholder("\"#", number, out);
-                json::write_string_between(out, "\":\"", name, "\",");
-            }
-            json::close(out, b'}');
-            out.push(b',');
-        }
-        if !self.values.is_empty() {
-            out.extend_from_slice(b"\"ExpressionAttributeValues\":");
-            let start = out.len();
-            out.push(b'{');
-            for (number, value) in self.values.iter().enumerate() {
-                placeholder("\":", number, out);
-                out.extend_from_slice(b"\":");
-                Encoder::to_json(out, 1, |out| match value {
-                    Substitute::Literal(literal) => literal.encode(out),
-                    Substitute::Value(value) => Builtin::encode(*value, out),
-                    Substitute::Type(tag) => Scalar::Text(tag.as_str().into()).encode(out),
-                })?;
-            }
-            json::close(out, b'}');
-            self.check_size(&out[start..])?;
-            out.push(b',');
-        }
-        Ok(())
+    /// What `#0`, `#1` and so on stand for.
+    #[inline]
+    pub(crate) fn names(&self) -> &[&'a str] {
+        &self.names
     }
 
-    /// JSON is longer than the size that DynamoDB counts, so most requests need no count.
-    fn check_size(&self, values: &[u8]) -> Result<()> {
-        let names: usize = self.names.iter().map(|name| name.len()).sum();
-        let counted = || dynamic::read_item(&mut Reader::from_bytes(values)?);
-        if names + values.len() > MAX_SUBSTITUTIONS
-            && names + dynamic::item_size(&counted()?) > MAX_SUBSTITUTIONS
-        {
-            return Err(Error::request(
-                "the expressions' names and values are over DynamoDB's limit of 2 MB",
-            ));
-        }
-        Ok(())
+    /// What `:0`, `:1` and so on stand for.
+    #[inline]
+    pub(crate) fn values(&self) -> &[Substitute<'a>] {
+        &self.values
     }
 }
 
-fn too_long(what: &str) -> Error {
+impl Substitute<'_> {
+    #[inline]
+    pub(crate) fn encode(self, out: &mut Encoder) -> Result<()> {
+        match self {
+            Self::Literal(literal) => literal.encode(out),
+            Self::Value(value) => Builtin::encode(value, out),
+            Self::Type(tag) => Scalar::Text(tag.as_str().into()).encode(out),
+        }
+    }
+}
+
+pub(crate) fn too_long(what: &str) -> Error {
     Error::request(format!("{what} is over DynamoDB's limit of 4,096 bytes"))
 }

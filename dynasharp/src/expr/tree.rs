@@ -240,15 +240,9 @@ impl Test {
         }
     }
 
-    /// Adds the test to some that are joined by `and`, but for type tests that are there already.
-    pub(crate) fn add_to(self, tests: &mut Vec<Self>) {
-        let repeats = |known: &Self| matches!((known, &self), (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) if x == y && a.is(b));
-        match self {
-            Self::All(parts) => parts.into_iter().for_each(|part| part.add_to(tests)),
-            Self::Always(true) => {}
-            _ if tests.iter().any(repeats) => {}
-            test => tests.push(test),
-        }
+    /// Whether both ask for one type at one path, as the guards of sibling paths do.
+    pub(crate) fn is_same_type_test(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) if x == y && a.is(b))
     }
 
     /// The operators and functions, of which DynamoDB allows 300 in an expression.

@@ -101,12 +101,6 @@ impl SortRange {
         storable(low, high)
     }
 
-    /// Text that is equal for equal ranges over one template.
-    pub(crate) fn identity(&self) -> String {
-        let test = if let Rest::Field(_, test, _) = &self.rest { Some(test) } else { None };
-        format!("{:?}{test:?}", self.prefix)
-    }
-
     /// Whether the key is that of another access pattern of the index.
     pub(crate) fn yields_to(&self, siblings: &[&Template], key: &str) -> bool {
         !siblings.is_empty()

@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 
 use super::Table;
-use super::request::{Settings, expiry_for, read_one, read_reply, settings_methods};
+use super::request::{Settings, expiry_for, read_one, settings_methods};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoProjection, Found, Lookup, Readable, SetMember};
 use crate::error::Result;
-use crate::expr::Renderer;
 use crate::key::PrimaryKey;
-use crate::transport::{Effect, Operation};
-use crate::value::json::Reader;
+use crate::transport::Effect;
+use crate::value::Decoder;
+use crate::wire::{self, Body, Operation};
 
 impl Table {
     /// Reads one item. It is `None` if absent, expired, or another entity's.
@@ -85,16 +85,13 @@ impl<T: Readable> Get<T> {
         self.retyped()
     }
 
-    pub(super) fn body(&self, consistent: bool) -> Result<Vec<u8>> {
-        let mut body = self.table.body(192);
-        body.extend_from_slice(b"\"Key\":");
-        body.extend_from_slice(&self.key.as_ref().map_err(Clone::clone)?.0);
-        body.push(b',');
-        write_read_options(T::MEMBERS, consistent, &mut body).map(|()| body)
+    pub(super) fn body(&self, consistent: bool) -> Result<Body> {
+        let key = self.key.as_ref().map_err(Clone::clone)?;
+        wire::get::request(self.table.wire_name(), key, &read_options::<T>(consistent))
     }
 
-    pub(super) fn read(&self, json: &mut Reader<'_>) -> Result<Option<T>> {
-        match read_one(json, expiry_for::<T>(&self.table, self.include_expired))? {
+    pub(super) fn read(&self, input: &mut Decoder<'_>) -> Result<Option<T>> {
+        match read_one(input, expiry_for::<T>(&self.table, self.include_expired))? {
             Found::Item(item) => item.map(Some),
             Found::Skipped => Ok(None),
         }
@@ -123,29 +120,16 @@ impl<T: Readable> Get<T> {
                 .start()
                 .call(&self.table, Operation::GetItem, body, Effect::Read)
                 .await?;
-            read_reply(&answer.body, |member, json| match member {
-                "Item" => self.read(json).map(|found| item = found),
-                _ => json.skip(),
-            })
+            wire::get::reply(&answer.body, |input| self.read(input).map(|found| item = found))
         };
         result.await.map_err(|error| error.in_operation("GetItem", self.table.name()))?;
         Ok(item)
     }
 }
 
-/// Writes the members that `GetItem` and `BatchGetItem` share.
-pub(super) fn write_read_options(
-    members: &[SetMember],
-    consistent: bool,
-    body: &mut Vec<u8>,
-) -> Result<()> {
-    if consistent {
-        body.extend_from_slice(b"\"ConsistentRead\":true,");
-    }
-    let Some(names) = projected_names(members, Vec::new()) else { return Ok(()) };
-    let mut renderer = Renderer::new();
-    renderer.projection(&names, body)?;
-    renderer.finish(body)
+#[inline]
+pub(super) fn read_options<T: Readable>(consistent: bool) -> wire::get::Options<'static> {
+    wire::get::Options { consistent, attributes: projected_names(T::MEMBERS, Vec::new()) }
 }
 
 /// `names` and what is needed to tell and read the members, or `None` for whole items.

@@ -9,9 +9,9 @@ use tokio::time::Instant;
 use super::Table;
 use crate::entity::{Envelope, Expiry, Found, Readable};
 use crate::error::Result;
-use crate::transport::{Answer, Call, Effect, Operation};
+use crate::transport::{Answer, Call, Effect};
 use crate::value::Decoder;
-use crate::value::json::{self, Reader};
+use crate::wire::{self, Body, Operation};
 
 /// Adds up the capacity units that commands consume. Clones share the total.
 ///
@@ -39,20 +39,8 @@ impl Capacity {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn count(&self, reply: &[u8]) -> Result<()> {
-        let mut entry = |json: &mut Reader<'_>| {
-            json.object(|member, json| match member {
-                "CapacityUnits" => json
-                    .float()
-                    .map(|units| *self.0.lock().unwrap_or_else(PoisonError::into_inner) += units),
-                _ => json.skip(),
-            })
-        };
-        read_reply(reply, |member, json| match (member, json.peek()) {
-            ("ConsumedCapacity", b'[') => json.array(&mut entry),
-            ("ConsumedCapacity", _) => entry(json),
-            _ => json.skip(),
-        })
+    fn add(&self, units: f64) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += units;
     }
 }
 
@@ -69,18 +57,9 @@ impl Settings {
         Session { deadline, meter: self.meter.clone() }
     }
 
-    pub(crate) fn show(&self, body: Vec<u8>) -> String {
-        json::into_text(seal(body, self.meter.as_ref()))
+    pub(crate) fn show(&self, body: Body) -> String {
+        body.into_text(self.meter.is_some())
     }
-}
-
-/// Ends a body whose every member was followed by a comma.
-fn seal(mut body: Vec<u8>, meter: Option<&Capacity>) -> Vec<u8> {
-    if meter.is_some() {
-        body.extend_from_slice(b"\"ReturnConsumedCapacity\":\"TOTAL\",");
-    }
-    json::close(&mut body, b'}');
-    body
 }
 
 /// One run of a command, over however many requests.
@@ -91,8 +70,9 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn seal(&self, body: Vec<u8>) -> Bytes {
-        seal(body, self.meter.as_ref()).into()
+    #[inline]
+    pub(crate) fn seal(&self, body: Body) -> Bytes {
+        body.into_bytes(self.meter.is_some())
     }
 
     #[inline(always)]
@@ -100,7 +80,7 @@ impl Session {
         &self,
         table: &Table,
         operation: Operation,
-        body: Vec<u8>,
+        body: Body,
         effect: Effect,
     ) -> impl Future<Output = Result<Answer>> {
         self.call_sealed(table, operation, self.seal(body), effect)
@@ -117,7 +97,7 @@ impl Session {
         let answer = table.client().transport.send(call).await?;
         if let Some(meter) = &self.meter {
             // A damaged reply is for the command to report, which knows what it means.
-            drop(meter.count(&answer.body));
+            meter.add(wire::consumed_capacity(&answer.body).unwrap_or_default());
         }
         Ok(answer)
     }
@@ -134,25 +114,12 @@ impl Session {
     }
 }
 
-/// Passes each member of a reply to `read`, which must consume its value.
-pub(crate) fn read_reply<'a>(
-    reply: &'a [u8],
-    read: impl FnMut(&str, &mut Reader<'a>) -> Result<()>,
-) -> Result<()> {
-    let mut json = Reader::from_bytes(reply)?;
-    json.object(read)?;
-    json.end()
-}
-
-/// Reads the item at `json`, unless it is another entity's or has expired.
+/// Consumes an item, and gives it unless it is another entity's or has expired.
 pub(crate) fn read_one<T: Readable>(
-    json: &mut Reader<'_>,
+    input: &mut Decoder<'_>,
     expiry: Option<Expiry>,
 ) -> Result<Found<T>> {
-    let mut input = Decoder::json_item(*json);
-    let found = Envelope::new(T::MEMBERS, expiry).read(&mut input, |_, _| Ok(true))?;
-    *json = input.position();
-    Ok(found)
+    Envelope::new(T::MEMBERS, expiry).read(input, |_, _| Ok(true))
 }
 
 /// The expiry for a read of `T`. The clock is consulted only if some member has a TTL.

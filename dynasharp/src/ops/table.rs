@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Client;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
-use crate::value::json;
+use crate::wire::TableName;
 
 /// One table, through which all commands are made. Clones are cheap.
 #[derive(Clone)]
@@ -14,23 +14,18 @@ pub struct Table(Arc<Inner>);
 
 struct Inner {
     client: Client,
-    name: String,
-    /// What every request's body starts with.
-    opening: Vec<u8>,
+    name: TableName,
     untyped: Option<&'static EntityMeta>,
 }
 
 impl Table {
     pub(super) fn new(client: Client, name: String, untyped: Option<&'static EntityMeta>) -> Self {
-        let mut opening = b"{\"TableName\":".to_vec();
-        json::write_string(&mut opening, &name);
-        opening.push(b',');
-        Self(Arc::new(Inner { client, name, opening, untyped }))
+        Self(Arc::new(Inner { client, name: TableName::new(name), untyped }))
     }
 
     /// The table's name or ARN.
     pub fn name(&self) -> &str {
-        &self.0.name
+        self.0.name.as_str()
     }
 
     /// The table's client.
@@ -58,7 +53,7 @@ impl Table {
     fn with_key_names(&self, partition: &str, sort: Option<&str>) -> Self {
         Self::new(
             self.client().clone(),
-            self.0.name.clone(),
+            self.name().to_owned(),
             Some(untyped_meta("", partition, sort)),
         )
     }
@@ -78,17 +73,9 @@ impl Table {
         })
     }
 
-    /// A request's body, up to its second member.
     #[inline]
-    pub(crate) fn body(&self, capacity: usize) -> Vec<u8> {
-        let mut body = Vec::with_capacity(self.0.opening.len() + capacity);
-        body.extend_from_slice(&self.0.opening);
-        body
-    }
-
-    #[inline]
-    pub(crate) fn opening(&self) -> &[u8] {
-        &self.0.opening
+    pub(crate) fn wire_name(&self) -> &TableName {
+        &self.0.name
     }
 
     pub(crate) fn expiry(&self) -> Expiry {

@@ -1,14 +1,15 @@
 //! `transact_get`.
 
-use super::request::{Settings, read_reply, settings_methods};
-use super::transact_write::check_steps;
+use super::request::{Settings, settings_methods};
+use super::write::check_steps;
 use super::{Client, Get, Table};
 use crate::debug::opaque_debug;
 use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
-use crate::transport::{Effect, Operation};
-use crate::value::json::{self, Reader};
+use crate::transport::Effect;
+use crate::value::Decoder;
+use crate::wire::{self, Body, Operation};
 
 impl Client {
     /// Reads up to 100 items, of any tables and entities, as of one moment.
@@ -22,11 +23,11 @@ impl Client {
 
 #[doc(hidden)]
 #[derive(Default)]
-pub struct Lookups<'a>(Vec<(&'a Table, &'a PrimaryKey, Vec<u8>)>);
+pub struct Lookups<'a>(Vec<(&'a Table, &'a PrimaryKey, Body)>);
 
 /// The place of each item in the reply, or `None` where there is none.
 #[doc(hidden)]
-pub struct Replies<'a>(std::vec::IntoIter<Option<Reader<'a>>>);
+pub struct Replies<'a>(std::vec::IntoIter<Option<Decoder<'a>>>);
 
 /// A `get` command, or a tuple or `Vec` of such.
 #[diagnostic::on_unimplemented(
@@ -56,7 +57,7 @@ impl<T: Readable> Gets for Get<T> {
             .0
             .next()
             .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the reply lacks an answer"))?;
-        reply.map_or(Ok(None), |mut json| Get::read(self, &mut json))
+        reply.map_or(Ok(None), |mut item| Get::read(self, &mut item))
     }
 }
 
@@ -117,19 +118,11 @@ impl<G: Gets> TransactGet<G> {
     settings_methods!();
 
     /// The first table, if there is one, and the body.
-    fn body(&self) -> Result<(Option<Table>, Vec<u8>)> {
+    fn body(&self) -> Result<(Option<Table>, Body)> {
         let mut lookups = Lookups::default();
         self.gets.list(&mut lookups)?;
         check_steps(&self.client, &lookups.0, |(table, key, _)| (table, key))?;
-        let mut body = b"{\"TransactItems\":[".to_vec();
-        for (.., get) in &lookups.0 {
-            body.extend_from_slice(b"{\"Get\":");
-            body.extend_from_slice(get);
-            json::close(&mut body, b'}');
-            body.extend_from_slice(b"},");
-        }
-        json::close(&mut body, b']');
-        body.push(b',');
+        let body = wire::get::transaction(lookups.0.iter().map(|(.., get)| get));
         Ok((lookups.0.first().map(|(table, ..)| Table::clone(table)), body))
     }
 
@@ -157,21 +150,7 @@ impl<G: Gets> TransactGet<G> {
             .start()
             .call(&table, Operation::TransactGetItems, body, Effect::Read)
             .await?;
-        let mut items = Vec::new();
-        read_reply(&answer.body, |member, json| match member {
-            "Responses" => json.array(|json| {
-                let mut item = None;
-                if !json.null() {
-                    json.object(|member, json| {
-                        item = if member == "Item" { Some(*json) } else { item };
-                        json.skip()
-                    })?;
-                }
-                items.push(item);
-                Ok(())
-            }),
-            _ => json.skip(),
-        })?;
+        let items = wire::get::transaction_reply(&answer.body)?;
         self.gets.read(&mut Replies(items.into_iter()))
     }
 }

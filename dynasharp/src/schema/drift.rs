@@ -1,7 +1,5 @@
 //! The one comparison of a real table with the code.
 
-use std::fmt;
-
 use aws_sdk_dynamodb::types::{
     KeySchemaElement, KeyType, Projection, ProjectionType, StreamViewType, TableDescription,
     TimeToLiveDescription, TimeToLiveStatus,
@@ -9,121 +7,8 @@ use aws_sdk_dynamodb::types::{
 
 use super::layout::KeyLayout;
 use super::{Layout, Schema};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Drift, Error, ErrorKind, Result};
 use crate::value::AttributeType;
-
-/// One way in which a table falls short of the code. What it has beyond the code is no drift.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Drift {
-    /// A declared index is missing.
-    MissingIndex {
-        /// The index's name.
-        index: String,
-    },
-    /// An index has other key attributes or types.
-    IndexKeys {
-        /// The index's name.
-        index: String,
-        /// The declared key, in words.
-        expected: String,
-        /// The table's key, in words.
-        found: String,
-    },
-    /// An index is local where a global one is declared, or the reverse.
-    IndexKind {
-        /// The index's name.
-        index: String,
-        /// Whether the declared index is global.
-        expected_global: bool,
-    },
-    /// An index does not project all that the entities need.
-    IndexProjection {
-        /// The index's name.
-        index: String,
-        /// The attributes that it lacks; `None` if it should project all.
-        missing: Option<Vec<String>>,
-    },
-    /// TTL is on another attribute, or is off.
-    TimeToLive {
-        /// The declared attribute.
-        expected: String,
-        /// The table's attribute; `None` if TTL is off.
-        found: Option<String>,
-    },
-    /// The stream is off, or has another view.
-    Stream {
-        /// The declared view.
-        expected: StreamViewType,
-        /// The table's view; `None` if the stream is off.
-        found: Option<StreamViewType>,
-    },
-}
-
-impl fmt::Display for Drift {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MissingIndex { index } => write!(f, "the index `{index}` is missing"),
-            Self::IndexKeys { index, expected, found } => {
-                write!(f, "the index `{index}` has {found}, not {expected}")
-            }
-            Self::IndexKind { index, expected_global: true } => {
-                write!(f, "the index `{index}` is local, not global")
-            }
-            Self::IndexKind { index, .. } => write!(f, "the index `{index}` is global, not local"),
-            Self::IndexProjection { index, missing: None } => {
-                write!(f, "the index `{index}` does not project all attributes")
-            }
-            Self::IndexProjection { index, missing: Some(names) } => {
-                write!(f, "the index `{index}` does not project `{}`", names.join("`, `"))
-            }
-            Self::TimeToLive { expected, found: None } => {
-                write!(f, "TTL is off, not on `{expected}`")
-            }
-            Self::TimeToLive { expected, found: Some(found) } => {
-                write!(f, "TTL is on `{found}`, not on `{expected}`")
-            }
-            Self::Stream { expected, found: None } => {
-                write!(f, "the stream is off, not {expected}")
-            }
-            Self::Stream { expected, found: Some(found) } => {
-                write!(f, "the stream is {found}, not {expected}")
-            }
-        }
-    }
-}
-
-impl Drift {
-    pub(crate) fn summary(drift: &[Self]) -> String {
-        drift.iter().map(Self::to_string).collect::<Vec<_>>().join("; ")
-    }
-
-    /// The index concerned.
-    pub fn index(&self) -> Option<&str> {
-        match self {
-            Self::MissingIndex { index }
-            | Self::IndexKeys { index, .. }
-            | Self::IndexKind { index, .. }
-            | Self::IndexProjection { index, .. } => Some(index),
-            Self::TimeToLive { .. } | Self::Stream { .. } => None,
-        }
-    }
-}
-
-impl Error {
-    /// How the table differs from the code, for a `Drift` or `TableNotActive` error.
-    pub fn drift(&self) -> &[Drift] {
-        self.attachment::<Vec<Drift>>().map_or(&[], |drift| drift)
-    }
-
-    pub(crate) fn of_drift(drift: Vec<Drift>) -> Self {
-        Self::new(
-            ErrorKind::Drift,
-            format!("the table differs from the code: {}", Drift::summary(&drift)),
-        )
-        .with_attachment(drift)
-    }
-}
 
 fn found_key(table: &TableDescription, key: &[KeySchemaElement]) -> KeyLayout {
     let type_of = |name: &str| {

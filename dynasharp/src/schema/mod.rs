@@ -15,7 +15,8 @@ mod snapshot;
 pub use conflict::check_set_member;
 pub(crate) use definition::schema_options;
 pub use definition::{Schema, TtlAttribute};
-pub use drift::Drift;
 pub(crate) use layout::Layout;
 pub use plan::{Difference, Plan, Remedy};
 pub(crate) use request::check_table_name;
+
+pub use crate::error::Drift;

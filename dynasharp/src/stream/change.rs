@@ -1,51 +1,10 @@
 //! One stream record as a typed change, wherever it came from.
 
-use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
-
 use crate::entity::{DynamoEntity, EntityKey, Envelope, Found, Readable, key_of};
-use crate::error::{Error, Result};
+use crate::error::{Details, Error, Result, SequenceNumber};
 use crate::value::{Attributes, Decoder, dynamic};
-
-/// A record's position in its shard: up to 40 digits, ordered by value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct SequenceNumber(pub(super) String);
-
-impl SequenceNumber {
-    /// The digits.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for SequenceNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl Ord for SequenceNumber {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        let (a, b) = (self.0.trim_start_matches('0'), other.0.trim_start_matches('0'));
-        (a.len(), a, &self.0).cmp(&(b.len(), b, &other.0))
-    }
-}
-
-impl PartialOrd for SequenceNumber {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Error {
-    /// The stream record that could not be decoded.
-    pub fn sequence_number(&self) -> Option<&SequenceNumber> {
-        self.attachment()
-    }
-}
 
 /// One change to an item of the entity, projection or entity set `T`.
 #[derive(Clone, Debug, PartialEq)]
@@ -182,7 +141,7 @@ impl<T: Readable> Record<'_, T> {
             })),
             Err(error) => Err(error
                 .causing(crate::ErrorKind::Decode, &format!("stream record {sequence_number}"))
-                .with_attachment(sequence_number)),
+                .with(Details::Record(sequence_number))),
         }
     }
 

@@ -11,9 +11,11 @@ mod shards;
 
 #[cfg(feature = "streams")]
 pub use aws_sdk_dynamodbstreams as sdk;
-pub use change::{Change, ChangeKind, SequenceNumber};
+pub use change::{Change, ChangeKind};
 #[cfg(feature = "streams")]
 pub use checkpoint::Checkpoint;
 pub use lambda::{BatchResponse, StreamEvent};
 #[cfg(feature = "streams")]
 pub use reader::{Changes, ReadChanges};
+
+pub use crate::error::SequenceNumber;

@@ -11,9 +11,10 @@ use bytes::Bytes;
 use futures_util::stream::{self, StreamExt};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::SentRequest;
+use crate::wire::server::{self, Withheld};
 
 /// What happens to one request. "After" means after the server has acted on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,17 +85,15 @@ fn dropped() -> std::io::Error {
 impl Fault {
     /// A successful reply with this JSON.
     pub fn reply(body: impl ToString) -> Self {
-        Self::Reply { status: 200, headers: Vec::new(), body: body.to_string().into() }
+        Self::json(200, &body)
     }
 
     /// An HTTP 400 with this error code, such as `ResourceInUseException`.
     pub fn error(code: &str) -> Self {
-        Self::error_with(400, code, json!({}))
+        Self::json(400, &server::error(code))
     }
 
-    fn error_with(status: u16, code: &str, mut body: Json) -> Self {
-        body["__type"] = format!("com.amazonaws.dynamodb.v20120810#{code}").into();
-        body["message"] = "injected fault".into();
+    fn json(status: u16, body: &impl ToString) -> Self {
         Self::Reply { status, headers: Vec::new(), body: body.to_string().into() }
     }
 
@@ -132,7 +131,7 @@ impl Fault {
             Self::Reply { .. } => self.clone(),
             Self::Throttle => Self::error("ProvisionedThroughputExceededException"),
             Self::ServerErrorBefore | Self::ServerErrorAfter => {
-                Self::error_with(500, "InternalServerError", json!({}))
+                Self::json(500, &server::error("InternalServerError"))
             }
             Self::HtmlPage => Self::Reply {
                 status: 502,
@@ -140,17 +139,7 @@ impl Fault {
                 body: "<html><h1>502 Bad Gateway</h1></html>".into(),
             },
             Self::ExpiredCredentials => Self::error("ExpiredTokenException"),
-            Self::Conflict => match sent.json()["TransactItems"].as_array() {
-                Some(steps) => {
-                    let reasons: Vec<_> = (0..steps.len()).map(|step| json!({ "Code": if step == 0 { "TransactionConflict" } else { "None" } })).collect();
-                    Self::error_with(
-                        400,
-                        "TransactionCanceledException",
-                        json!({ "CancellationReasons": reasons }),
-                    )
-                }
-                None => Self::error("TransactionConflictException"),
-            },
+            Self::Conflict => Self::json(400, &server::conflict(&sent.json())),
             Self::SkewedClock(time) => {
                 let Self::Reply { status, body, .. } = Self::error("InvalidSignatureException")
                 else {
@@ -235,20 +224,12 @@ async fn leave_unprocessed(
     mut request: HttpRequest,
     forward: impl AsyncFnOnce(HttpRequest) -> Result<(HttpResponse, Bytes), ConnectorError>,
 ) -> Result<HttpResponse, ConnectorError> {
-    fn work(items: &mut Json) -> Option<&mut Vec<Json>> {
-        match items.as_object_mut()?.values_mut().next()? {
-            Json::Array(writes) => Some(writes),
-            get => get["Keys"].as_array_mut(),
-        }
-    }
     let mut body = sent.json();
-    let mut left = body["RequestItems"].clone();
-    let Some((done, undone)) = work(&mut body["RequestItems"]).zip(work(&mut left)) else {
+    let Some((withheld, has_rest)) = Withheld::take(&mut body, count) else {
         return forward(request).await.map(|(reply, _)| reply);
     };
-    *undone = done.split_off(done.len().saturating_sub(count));
     let mut reply = json!({});
-    if !done.is_empty() {
+    if has_rest {
         request.headers_mut().remove("content-length");
         *request.body_mut() = SdkBody::from(body.to_string());
         match forward(request).await? {
@@ -259,10 +240,6 @@ async fn leave_unprocessed(
             }
         }
     }
-    // What the server itself left over is still to do.
-    let member =
-        if sent.operation == "BatchGetItem" { "UnprocessedKeys" } else { "UnprocessedItems" };
-    undone.extend(work(&mut reply[member]).map(std::mem::take).unwrap_or_default());
-    reply[member] = left;
+    withheld.add_to(&mut reply, sent.operation == "BatchGetItem");
     Ok(response(200, reply.to_string()))
 }

@@ -14,36 +14,6 @@ pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 
 pub(super) const TARGET: http::HeaderName = http::HeaderName::from_static("x-amz-target");
 
-macro_rules! operations {
-    ($($operation:ident)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Operation {
-            $($operation,)*
-        }
-
-        impl Operation {
-            pub(super) const COUNT: usize = [$(Self::$operation),*].len();
-
-            pub(crate) fn name(self) -> &'static str {
-                match self {
-                    $(Self::$operation => stringify!($operation),)*
-                }
-            }
-
-            pub(super) fn target(self) -> &'static str {
-                match self {
-                    $(Self::$operation => concat!("DynamoDB_20120810.", stringify!($operation)),)*
-                }
-            }
-        }
-    };
-}
-
-operations! {
-    GetItem PutItem UpdateItem DeleteItem Query Scan
-    BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems
-}
-
 pub(super) struct Reply {
     pub(super) status: u16,
     pub(super) headers: Headers,

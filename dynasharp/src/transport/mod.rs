@@ -24,11 +24,10 @@ use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
 use aws_smithy_runtime_api::client::runtime_plugin::RuntimePlugin;
 use aws_types::SdkConfig;
 
-pub(crate) use attempt::Operation;
 #[cfg(feature = "embedded")]
 pub use embedded::Engine;
-pub(crate) use refusal::{Refusal, sdk_error};
-pub(crate) use retry::{Answer, Call, Effect, FollowedDoubt, backoff, within};
+pub(crate) use refusal::sdk_error;
+pub(crate) use retry::{Answer, Call, Effect, backoff, within};
 
 use crate::value::Moment;
 

@@ -4,18 +4,8 @@ use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_types::request_id::RequestId;
 
 use super::attempt::Reply;
-use crate::error::{Error, ErrorKind, Result};
-use crate::value::json::Reader;
-use crate::value::{Attributes, dynamic};
-
-/// The parts of an error reply that a write acts on.
-#[derive(Default)]
-pub(crate) struct Refusal {
-    /// The item on which a condition failed.
-    pub(crate) item: Option<Attributes>,
-    /// For a cancelled transaction, each step's code and item.
-    pub(crate) reasons: Vec<(String, Option<Attributes>)>,
-}
+use crate::error::{Details, Error, ErrorKind};
+use crate::wire::refusal::{Reason, Refusal};
 
 /// Why another attempt may fare better.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,34 +99,11 @@ fn explain(code: &str, message: &str) -> Error {
         .with_detail(message)
 }
 
-fn read_reason(
-    json: &mut Reader<'_>,
-    message: &mut String,
-) -> Result<(String, Option<Attributes>)> {
-    let (mut code, mut item) = (String::from("None"), None);
-    json.object(|member, json| match member {
-        "Code" => json.string().map(|text| code = text.into_owned()),
-        "Item" => dynamic::read_item(json).map(|found| item = Some(found)),
-        "Message" => json.string().map(|text| message.extend([" ", &text])),
-        _ => json.skip(),
-    })?;
-    Ok((code, item))
-}
-
 /// The error in a reply that is not a success, and why a resend may help.
 pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
-    let (mut code, mut message, mut refusal) = (String::new(), String::new(), Refusal::default());
-    let parsed = Reader::from_bytes(&reply.body).and_then(|mut json| {
-        json.object(|member, json| match member {
-            "__type" => json.string().map(|text| code = text.into_owned()),
-            "message" | "Message" => json.string().map(|text| message.insert_str(0, &text)),
-            "Item" => dynamic::read_item(json).map(|item| refusal.item = Some(item)),
-            "CancellationReasons" => {
-                json.array(|json| read_reason(json, &mut message).map(|r| refusal.reasons.push(r)))
-            }
-            _ => json.skip(),
-        })
-    });
+    let parsed = Refusal::parse(&reply.body);
+    let is_whole = parsed.is_ok();
+    let Refusal { code, message, item, reasons } = parsed.unwrap_or_default();
     let code = reply.headers.get("x-amzn-errortype").unwrap_or(&code);
     let code = code.split(':').next().and_then(|code| code.rsplit('#').next()).unwrap_or_default();
     let by_status = match reply.status {
@@ -144,7 +111,7 @@ pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
         408 | 500.. => Some(Cause::Transient),
         _ => None,
     };
-    if parsed.is_err() || code.is_empty() {
+    if !is_whole || code.is_empty() {
         let kind = match by_status {
             Some(Cause::Throttling) => ErrorKind::Throttled,
             Some(_) => ErrorKind::Unavailable,
@@ -155,18 +122,26 @@ pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
         return (Error::new(kind, text), by_status);
     }
     // A transaction is worth resending only if every step's reason may pass.
-    let reasons = refusal.reasons.iter().enumerate().filter(|(_, (code, _))| code != "None");
-    let decisive = reasons.min_by_key(|(_, (code, _))| meaning(code).1.is_some());
+    let decisive = reasons.iter().min_by_key(|reason| meaning(&reason.code).1.is_some());
     let (error, cause) = match decisive {
-        Some((step, (reason, _))) => {
-            (explain(reason, &message).with_code(code).in_step(step), meaning(reason).1)
+        Some(Reason { step, code: reason, .. }) => {
+            (explain(reason, &message).with_code(code).in_step(*step), meaning(reason).1)
         }
         None => (explain(code, &message), meaning(code).1),
     };
-    match by_status {
-        Some(Cause::Transient) => (error.with_kind(ErrorKind::Unavailable), by_status),
-        _ => (error.with_attachment(refusal), cause.or(by_status)),
-    }
+    let is_refused = |reason: &Reason| meaning(&reason.code).0 == ErrorKind::ConditionFailed;
+    let error = match (by_status, error.kind()) {
+        (Some(Cause::Transient), _) => return (error.with_kind(ErrorKind::Unavailable), by_status),
+        (_, ErrorKind::ConditionFailed) if reasons.is_empty() => {
+            error.with(Details::Refused(vec![(0, item)]))
+        }
+        (_, ErrorKind::ConditionFailed) => {
+            let refused = reasons.into_iter().filter(is_refused);
+            error.with(Details::Refused(refused.map(|reason| (reason.step, reason.item)).collect()))
+        }
+        _ => error,
+    };
+    (error, cause.or(by_status))
 }
 
 /// An error of one of the SDK's own calls.

@@ -10,11 +10,12 @@ use bytes::Bytes;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::attempt::{Lost, Operation, Reply};
+use super::attempt::{Lost, Reply};
 use super::refusal::{self, Cause};
 use super::{Sender, Transport, span};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Moment;
+use crate::wire::Operation;
 
 const DEFAULT_ATTEMPT_LIMIT: Duration = Duration::from_secs(30);
 const BUDGET: u32 = 500;
@@ -26,10 +27,8 @@ const TOLERATED_SKEW_SECONDS: i64 = 240;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
     Read,
-    /// The same as once, or an effect that the caller accepts twice.
+    /// A write that may be sent again after it may have landed.
     Repeatable,
-    /// The service recognises the resend, and answers for the first.
-    Tokened,
     Unrepeatable,
 }
 
@@ -46,9 +45,6 @@ pub(crate) struct Answer {
     /// Whether an earlier attempt may have been applied as well.
     pub(crate) followed_doubt: bool,
 }
-
-/// Marks a transaction's cancellation where an earlier attempt may still be on its way.
-pub(crate) struct FollowedDoubt;
 
 pub(super) struct Policy {
     max_attempts: u32,
@@ -171,13 +167,6 @@ impl Transport {
                 Err(failure) => failure,
             };
             in_doubt |= failure.may_have_applied && call.effect != Effect::Read;
-            // Had an earlier attempt with this token committed, this one would have succeeded.
-            if in_doubt
-                && call.effect == Effect::Tokened
-                && failure.error.kind() == ErrorKind::ConditionFailed
-            {
-                return Err(failure.error.with_attachment(FollowedDoubt));
-            }
             let may_resend = !(in_doubt && call.effect == Effect::Unrepeatable);
             let permit = may_resend.then(|| self.policy.permit(&failure, attempts)).flatten();
             let error = match permit {
@@ -298,11 +287,5 @@ pub(crate) async fn within<T>(
         (std::task::Poll::Ready(output), _) => Some(output),
         (_, Some(until)) => tokio::time::timeout_at(until, future).await.ok(),
         (_, None) => Some(future.await),
-    }
-}
-
-impl Error {
-    pub(crate) fn into_unknown_outcome(self) -> Self {
-        self.causing(ErrorKind::OutcomeUnknown, "the write may or may not have been applied")
     }
 }

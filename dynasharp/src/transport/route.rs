@@ -15,10 +15,11 @@ use http::{HeaderName, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Operation, Reply, TARGET};
+use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Reply, TARGET};
 use super::sign::{Presigned, Signer, Stamp};
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::value::Moment;
+use crate::wire::Operation;
 
 const DATE: HeaderName = HeaderName::from_static("x-amz-date");
 const TRACE: HeaderName = HeaderName::from_static("x-amzn-trace-id");

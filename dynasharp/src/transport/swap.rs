@@ -24,9 +24,10 @@ use http::header::{self, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, MAX_REPLY, Operation, Reply, TARGET, check_protocol};
+use super::attempt::{CONTENT_TYPE, MAX_REPLY, Reply, TARGET, check_protocol};
 use crate::debug::opaque_debug;
 use crate::error::BoxError;
+use crate::wire::Operation;
 
 struct Exchange {
     operation: Operation,

@@ -5,11 +5,12 @@ use aws_sdk_dynamodb::types::{Delete, Get, KeysAndAttributes, TransactGetItem, T
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use super::attempt::{Lost, Operation, Reply};
+use super::attempt::{Lost, Reply};
 use super::swap::Swap;
 use super::{Call, sdk_error, within};
 use crate::error::Error;
 use crate::value::Attributes;
+use crate::wire::Operation;
 
 pub(super) type Sending = for<'a> fn(
     &'a aws_sdk_dynamodb::Client,

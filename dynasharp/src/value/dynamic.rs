@@ -89,7 +89,7 @@ pub(crate) fn read_item(json: &mut Reader<'_>) -> Result<Attributes> {
 }
 
 /// Entries in name order, so that equal maps give equal requests.
-pub(super) fn sorted<V>(map: &HashMap<String, V>) -> impl Iterator<Item = (&String, &V)> {
+pub(crate) fn sorted<V>(map: &HashMap<String, V>) -> impl ExactSizeIterator<Item = (&String, &V)> {
     let mut entries: Vec<_> = map.iter().collect();
     entries.sort_unstable_by_key(|(name, _)| *name);
     entries.into_iter()

@@ -9,12 +9,6 @@ use crate::error::{Error, ErrorKind, Result};
 /// Each level of an item takes two of JSON, and replies wrap items in a few more.
 const MAX_NESTING: u32 = 80;
 
-/// Appends `text` as a JSON string.
-#[inline]
-pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
-    write_string_between(out, "\"", text, "\"");
-}
-
 /// Appends `text` as a JSON string, whose quotes end `before` and start `after`.
 #[inline(always)]
 pub(crate) fn write_string_between(out: &mut Vec<u8>, before: &str, text: &str, after: &str) {

@@ -3,17 +3,17 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use bytes::Bytes;
 use foldhash::fast::RandomState;
 
-use super::{Resends, opening, read_key, unasked};
-use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, write_key};
+use super::{Resends, unasked};
+use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, write_key, write_unmanaged};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
-use crate::ops::request::{Session, read_reply};
-use crate::transport::{Effect, Operation};
-use crate::value::{Attributes, json};
+use crate::ops::request::Session;
+use crate::transport::Effect;
+use crate::value::Attributes;
+use crate::wire::{self, Operation};
 
 const MAX_REQUESTS: usize = 25;
 /// DynamoDB's 16 MB, less room for what ends the body.
@@ -88,15 +88,19 @@ impl<'a> Chunk<'a> {
     pub(super) fn put<E: DynamoEntity>(&mut self, entity: &E) -> Result<()> {
         let table = self.table;
         self.add(entity, |_, body| {
-            body.extend_from_slice(b"{\"PutRequest\":{\"Item\":");
-            table.append_item(entity, true, body).map(drop)
+            wire::batch::put(body, |body| {
+                let start = body.len();
+                write_unmanaged(entity, body)?;
+                let managed = table.managed_attributes(entity)?;
+                wire::write::finish_item(body, start, &managed)
+                    .map_err(|error| error.in_entity(E::META.name))
+            })
         })
     }
 
     pub(super) fn delete<K: EntityKey>(&mut self, key: &K) -> Result<()> {
         self.add(key, |key, body| {
-            body.extend_from_slice(b"{\"DeleteRequest\":{\"Key\":");
-            body.extend_from_slice(key);
+            wire::batch::delete(body, key);
             Ok(())
         })
     }
@@ -122,13 +126,12 @@ impl<'a> Chunk<'a> {
             self.body.truncate(start);
             return written;
         }
-        self.body.extend_from_slice(b"}},");
         self.admit(key_start, start);
         Ok(())
     }
 
     fn allocate(&mut self) {
-        self.body = Self::opening(self.table, 16 * 1024);
+        self.body = wire::batch::open_writes(self.table.wire_name(), 16 * 1024);
         self.keys.reserve(MAX_REQUESTS * PrimaryKey::USUAL_LEN);
         self.entries.reserve(MAX_REQUESTS);
     }
@@ -157,18 +160,6 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    fn opening(table: &Table, capacity: usize) -> Vec<u8> {
-        let mut body = opening(table, capacity);
-        body.push(b'[');
-        body
-    }
-
-    fn seal(mut body: Vec<u8>, session: &Session) -> Bytes {
-        json::close(&mut body, b']');
-        body.extend_from_slice(b"},");
-        session.seal(body)
-    }
-
     pub(super) async fn send(mut self, session: &Session) -> Done {
         let (hashes, mut in_doubt) = (self.hashes().collect(), false);
         let failure =
@@ -181,7 +172,7 @@ impl<'a> Chunk<'a> {
     }
 
     async fn send_until_empty(&mut self, session: &Session, in_doubt: &mut bool) -> Result<()> {
-        let first = Self::seal(std::mem::take(&mut self.body), session);
+        let first = session.seal(wire::batch::close_writes(std::mem::take(&mut self.body)));
         let (mut body, mut resends) = (first.clone(), Resends::default());
         loop {
             let sending = session.call_sealed(
@@ -198,29 +189,17 @@ impl<'a> Chunk<'a> {
                 return Ok(());
             }
             resends.pause(session, self.entries.len() < sent).await?;
-            let mut rest = Self::opening(self.table, 0);
+            let mut rest = wire::batch::open_writes(self.table.wire_name(), 0);
             for Entry { request, .. } in &self.entries {
-                // Sealing has overwritten the last comma.
-                rest.extend_from_slice(&first[request.start..request.end - 1]);
-                rest.push(b',');
+                wire::batch::repeat(&mut rest, &first[request.clone()]);
             }
-            body = Self::seal(rest, session);
+            body = session.seal(wire::batch::close_writes(rest));
         }
     }
 
     fn keep_unprocessed(&mut self, reply: &[u8]) -> Result<()> {
-        let (meta, mut left) = (self.meta.ok_or_else(unasked)?, Vec::new());
-        // Table, request, its kind, and the item or key.
-        read_reply(reply, |member, json| match member {
-            "UnprocessedItems" => json.object(|_, json| {
-                json.array(|json| {
-                    json.object(|_, json| {
-                        json.object(|_, json| read_key(meta, json).map(|key| left.push(key)))
-                    })
-                })
-            }),
-            _ => json.skip(),
-        })?;
+        let (meta, left) = (self.meta.ok_or_else(unasked)?, wire::batch::write_reply(reply)?);
+        let left: Vec<_> = left.iter().map(|item| meta.stored_key(item)).collect::<Result<_>>()?;
         let is = |entry: &Entry, key: &PrimaryKey| self.keys[entry.key.clone()] == key.0;
         if !left.iter().all(|key| self.entries.iter().any(|entry| is(entry, key))) {
             return Err(unasked());

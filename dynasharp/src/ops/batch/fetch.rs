@@ -6,16 +6,16 @@ use std::task::{Poll, ready};
 use foldhash::{HashMap, HashMapExt};
 use futures_util::stream::{self, Stream, StreamExt};
 
-use super::{Resends, opening, read_key, unasked};
+use super::{Resends, unasked};
 use crate::entity::{EntityMeta, Envelope, Found, Lookup, Readable};
 use crate::error::{Error, Result};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
-use crate::ops::get::write_read_options;
-use crate::ops::request::{Session, expiry_for, read_reply};
-use crate::transport::{Effect, Operation};
+use crate::ops::get::read_options;
+use crate::ops::request::{Session, expiry_for};
+use crate::transport::Effect;
 use crate::value::Decoder;
-use crate::value::json::{self, Reader};
+use crate::wire::{self, Operation};
 
 const MAX_KEYS: usize = 100;
 
@@ -92,16 +92,14 @@ impl<'a> Positions<'a> {
     #[inline(always)]
     fn answer<'r, T: Readable>(
         &self,
-        json: &mut Reader<'r>,
+        input: &mut Decoder<'r>,
         envelope: &mut Envelope<'r>,
         scratch: &mut Vec<u8>,
         fetched: &mut Fetched<T>,
     ) -> Result<()> {
-        let (start, mut next) = (*json, None);
+        let (start, mut next) = (*input, None);
         loop {
-            let mut input = Decoder::json_item(start);
-            let found = envelope.read(&mut input, |_, _| Ok(true))?;
-            *json = input.position();
+            let found = envelope.read(input, |_, _| Ok(true))?;
             let Found::Item(item) = found else { return Ok(()) };
             let here = match next {
                 Some(next) => next,
@@ -119,6 +117,7 @@ impl<'a> Positions<'a> {
             if next.is_none() {
                 return Ok(());
             }
+            *input = start;
         }
     }
 }
@@ -145,46 +144,29 @@ impl Options {
         let (mut fetched, mut resends) =
             (Fetched { items, failures: <_>::default() }, Resends::default());
         loop {
-            let body = self.body::<T>(&keys, &pending)?;
+            let body = wire::batch::get_request(
+                self.table.wire_name(),
+                &read_options::<T>(self.consistent),
+                pending.iter().map(|at| keys.at(*at)),
+                keys.json.len() + pending.len(),
+            )?;
             let reply =
                 session.call(&self.table, Operation::BatchGetItem, body, Effect::Read).await?.body;
             let sent = std::mem::take(&mut pending).len();
             let mut envelope =
                 Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
             let mut key = Vec::with_capacity(PrimaryKey::USUAL_LEN);
-            read_reply(&reply, |member, json| match member {
-                "Responses" => json.object(|_, json| {
-                    json.array(|json| asked.answer(json, &mut envelope, &mut key, &mut fetched))
-                }),
-                "UnprocessedKeys" => json.object(|_, json| {
-                    json.object(|member, json| match member {
-                        "Keys" => json.array(|json| {
-                            asked.last_of(&read_key(meta, json)?.0).map(|at| pending.push(at))
-                        }),
-                        _ => json.skip(),
-                    })
-                }),
-                _ => json.skip(),
+            let left = wire::batch::get_reply(&reply, |input| {
+                asked.answer(input, &mut envelope, &mut key, &mut fetched)
             })?;
             drop(envelope);
+            for key in left {
+                pending.push(asked.last_of(&meta.stored_key(&key)?.0)?);
+            }
             if pending.is_empty() {
                 return Ok(fetched);
             }
             resends.pause(session, pending.len() < sent).await?;
         }
-    }
-
-    fn body<T: Readable>(&self, keys: &Keys, positions: &[usize]) -> Result<Vec<u8>> {
-        let mut body = opening(&self.table, 128 + keys.json.len() + positions.len());
-        body.push(b'{');
-        write_read_options(T::MEMBERS, self.consistent, &mut body)?;
-        body.extend_from_slice(b"\"Keys\":[");
-        for at in positions {
-            body.extend_from_slice(keys.at(*at));
-            body.push(b',');
-        }
-        json::close(&mut body, b']');
-        body.extend_from_slice(b"}},");
-        Ok(body)
     }
 }

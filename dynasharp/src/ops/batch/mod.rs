@@ -8,16 +8,11 @@ mod write;
 use std::time::Duration;
 
 pub use get::BatchGet;
-pub use write::{BatchWrite, Batchable, Checked, Unchecked, Unwritten};
+pub use write::{BatchWrite, Batchable, Checked, Unchecked};
 
-use super::Table;
 use super::request::Session;
-use crate::entity::EntityMeta;
 use crate::error::{Error, ErrorKind, Result};
-use crate::key::PrimaryKey;
 use crate::transport::backoff;
-use crate::value::dynamic;
-use crate::value::json::{self, Reader};
 
 const DEFAULT_CONCURRENCY: usize = 8;
 
@@ -39,20 +34,6 @@ impl Resends {
         session.pause(wait).await;
         Ok(())
     }
-}
-
-/// A batch request's body, up to the table's work.
-fn opening(table: &Table, capacity: usize) -> Vec<u8> {
-    let mut body = Vec::with_capacity(table.name().len() + capacity);
-    body.extend_from_slice(b"{\"RequestItems\":{");
-    json::write_string(&mut body, table.name());
-    body.push(b':');
-    body
-}
-
-/// The key of the item or key at `json`.
-fn read_key(meta: &EntityMeta, json: &mut Reader<'_>) -> Result<PrimaryKey> {
-    meta.stored_key(&dynamic::read_item(json)?)
 }
 
 fn unasked() -> Error {

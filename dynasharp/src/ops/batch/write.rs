@@ -12,10 +12,9 @@ use super::DEFAULT_CONCURRENCY;
 use super::chunk::{Chunk, Done, Failure};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Keyed, Version};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Details, Error, ErrorKind, Result, Unwritten};
 use crate::ops::Table;
 use crate::ops::request::{Settings, settings_methods};
-use crate::value::Attributes;
 
 /// A batch that refuses versioned entities.
 #[derive(Debug)]
@@ -38,27 +37,6 @@ impl Batchable<()> for Checked {}
 impl Batchable<std::convert::Infallible> for Checked {}
 #[diagnostic::do_not_recommend]
 impl<V: Version> Batchable<V> for Unchecked {}
-
-/// What a failed batch left undone: see [`Error::unwritten`].
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Unwritten {
-    /// The keys of puts and deletes that were not applied.
-    pub not_written: Vec<Attributes>,
-    /// The keys of those that may or may not have been.
-    pub unknown: Vec<Attributes>,
-    /// The number of inputs that had no valid key, and so are in neither list.
-    pub invalid_keys: usize,
-    /// Whether a stream was left unread. What it had not yielded was not written either.
-    pub stream_unread: bool,
-}
-
-impl Error {
-    /// For a failed batch write, what was not written. All else was.
-    pub fn unwritten(&self) -> Option<&Unwritten> {
-        self.attachment()
-    }
-}
 
 impl Table {
     /// Puts and deletes any number of items, of any entities, with no conditions and no order.
@@ -86,10 +64,7 @@ pub struct BatchWrite<'a, V = Checked> {
     versions: PhantomData<V>,
 }
 
-opaque_debug! {
-    ['a, V] BatchWrite<'a, V>;
-    [] Unwritten;
-}
+opaque_debug!(['a, V] BatchWrite<'a, V>;);
 
 /// Adds its next put or delete to the chunk.
 type Input<'a> =
@@ -212,7 +187,9 @@ impl<'a, V> BatchWrite<'a, V> {
             (true, _) | (_, ErrorKind::OutcomeUnknown) => error,
             _ => error.into_unknown_outcome(),
         };
-        Err(error.in_operation("BatchWriteItem", table.name()).with_attachment(run.unwritten))
+        Err(error
+            .in_operation("BatchWriteItem", table.name())
+            .with(Details::Unwritten(run.unwritten)))
     }
 }
 

@@ -352,14 +352,16 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         let budget = self.options.max_requests;
         let lanes = self.lanes(false)?;
         let budget = budget.unwrap_or(DEFAULT_PAGE_REQUESTS + lanes.lanes.len().saturating_sub(1));
-        let mut pager = Pager::new(lanes, cursor.as_ref(), budget)?;
+        let fingerprint = self.options.fingerprint(&lanes)?;
+        let resumed = cursor.map(|cursor| cursor.positions(fingerprint)).transpose()?;
+        let mut pager = Pager::new(lanes, resumed, budget)?;
         let mut items = Vec::with_capacity(size.min(1024));
         while items.len() < size
             && let Some(item) = pager.next(Some(size - items.len())).await?
         {
             items.push(item?);
         }
-        Ok(Page { items, next: pager.cursor()? })
+        Ok(Page { items, next: pager.cursor(fingerprint)? })
     }
 
     /// The matches as a stream, which holds one page for each partition or running segment.

@@ -4,12 +4,15 @@ use base64_simd::URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::{Aead, Generate, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
+use super::fingerprint::Fingerprint;
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::json::{self, Reader};
 use crate::value::{Attributes, dynamic};
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
+/// Its fingerprint had no defined form, and so cannot be checked.
+const FIRST_FORMAT: u8 = 1;
 const HEADER: usize = 1 + 16;
 const MAX_BYTES: usize = 256 * 1024;
 
@@ -73,7 +76,7 @@ fn decode_text(text: &str) -> Result<Vec<u8>> {
 }
 
 impl Cursor {
-    pub(super) fn new(fingerprint: [u8; 16], positions: &[Position]) -> Result<Self> {
+    pub(super) fn new(fingerprint: Fingerprint, positions: &[Position]) -> Result<Self> {
         let mut bytes = [&[FORMAT], &fingerprint[..], b"["].concat();
         for position in positions {
             match position {
@@ -93,7 +96,8 @@ impl Cursor {
     }
 
     fn parse(&self) -> Result<Vec<Position>> {
-        let body = self.0.get(HEADER..).filter(|_| self.0[0] == FORMAT).ok_or_else(damaged)?;
+        let is_known = |_: &&[u8]| (FIRST_FORMAT..=FORMAT).contains(&self.0[0]);
+        let body = self.0.get(HEADER..).filter(is_known).ok_or_else(damaged)?;
         let mut positions = Vec::new();
         let parsed = Reader::from_bytes(body).and_then(|mut json| {
             json.array(|json| {
@@ -109,8 +113,8 @@ impl Cursor {
         parsed.map(|()| positions).map_err(|_| damaged())
     }
 
-    pub(super) fn positions(&self, fingerprint: [u8; 16]) -> Result<Vec<Position>> {
-        if self.0.get(1..HEADER) == Some(&fingerprint) {
+    pub(super) fn positions(&self, fingerprint: Fingerprint) -> Result<Vec<Position>> {
+        if self.0[0] == FIRST_FORMAT || self.0[1..HEADER] == fingerprint {
             self.parse()
         } else {
             Err(foreign_cursor())

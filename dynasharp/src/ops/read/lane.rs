@@ -13,10 +13,11 @@ use crate::key::{
     Format, Input, KeyAttribute, KeyValue, SortRange, SortTest, Span, Template, prefix_span,
 };
 use crate::value::{Literal, Scalar};
+use crate::wire::Body;
 
 pub(super) struct Lane {
-    /// The request's members, each followed by a comma. `None` if nothing can match.
-    pub(super) body: Option<Vec<u8>>,
+    /// What each page asks for. `None` if nothing can match.
+    pub(super) body: Option<Body>,
     pub(super) key_test: Test,
     pub(super) range: Option<SortRange>,
     /// The sort templates of the entity's other access patterns on this index.
@@ -37,16 +38,6 @@ pub(super) fn key_attributes(
 impl Lane {
     pub(super) fn new() -> Self {
         Self { body: None, key_test: Test::TRUE, range: None, siblings: Vec::new(), coarse: None }
-    }
-
-    /// Bytes that are equal for lanes that give the same items.
-    pub(super) fn identity(&self) -> Vec<u8> {
-        let tests = format!(
-            "{:?}{:?}",
-            self.range.as_ref().map(SortRange::identity),
-            self.coarse.as_deref().map(|(_, test)| test)
-        );
-        [self.body.as_deref().unwrap_or_default(), tests.as_bytes()].concat()
     }
 
     /// `others` are the entities that are read, if not just `entity`.

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::fingerprint;
 use super::lane::{Lane, key_attributes};
 use super::lanes::Lanes;
 use super::projection::projection;
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Renderer, Test};
 use crate::ops::Table;
 use crate::ops::request::Settings;
-use crate::value::json;
+use crate::wire;
 
 /// All that a query or scan command has been told.
 #[derive(Clone)]
@@ -37,7 +38,7 @@ pub(super) enum Source {
 }
 
 impl Options {
-    fn index(&self) -> Result<Option<&'static IndexMeta>> {
+    pub(super) fn index(&self) -> Result<Option<&'static IndexMeta>> {
         match self.source.as_ref().map_err(Clone::clone)? {
             Source::Scan { index, .. } => Ok(*index),
             Source::Query(selections) => {
@@ -104,40 +105,31 @@ impl Options {
                 .iter()
                 .all(|test| test.constant() != Some(false))
             {
-                let mut body = self.opening(index, position);
-                let mut renderer = Renderer::new();
-                renderer.condition("KeyConditionExpression", &[&lane.key_test], &mut body)?;
-                renderer.condition("FilterExpression", &[&filter], &mut body)?;
-                projection.iter().try_for_each(|names| renderer.projection(names, &mut body))?;
-                renderer.finish(&mut body)?;
-                drop(renderer);
-                lane.body = Some(body);
+                let segment = match source {
+                    Source::Scan { segments, total: total @ 2.., .. } => {
+                        Some((segments.start + position as u32, *total))
+                    }
+                    _ => None,
+                };
+                let request = wire::page::Request {
+                    index: index.map(|index| index.name),
+                    segment,
+                    consistent: self.consistent,
+                    descending: self.descending,
+                    keys: &lane.key_test,
+                    filter: &filter,
+                    attributes: projection.as_deref(),
+                };
+                lane.body = Some(request.body(self.table.wire_name())?);
             }
         }
-        if is_query && lanes.len() > 1 {
-            drop_repeats(&mut lanes, partition.len())?;
+        if let Source::Query(selections) = source
+            && lanes.len() > 1
+        {
+            drop_repeats(entity, &mut lanes, selections)?;
         }
         read.lanes = lanes;
         Ok(read)
-    }
-
-    /// One lane's request, up to its expressions.
-    fn opening(&self, index: Option<&IndexMeta>, lane: usize) -> Vec<u8> {
-        let mut body = self.table.body(512);
-        if let Some(index) = index {
-            json::write_string_between(&mut body, "\"IndexName\":\"", index.name, "\",");
-        }
-        if let Ok(Source::Scan { segments, total: total @ 2.., .. }) = &self.source {
-            let segment = segments.start as usize + lane;
-            body.extend(format!("\"Segment\":{segment},\"TotalSegments\":{total},").bytes());
-        }
-        if self.consistent {
-            body.extend_from_slice(b"\"ConsistentRead\":true,");
-        }
-        if self.descending {
-            body.extend_from_slice(b"\"ScanIndexForward\":false,");
-        }
-        body
     }
 }
 
@@ -169,15 +161,16 @@ fn is_too_long(test: &Test) -> bool {
 }
 
 /// Two lanes in one partition could give an item twice.
-fn drop_repeats(lanes: &mut [Lane], partition_len: usize) -> Result<()> {
+fn drop_repeats(
+    entity: &'static EntityMeta,
+    lanes: &mut [Lane],
+    selections: &[Selection],
+) -> Result<()> {
     let mut seen = std::collections::HashMap::new();
-    for lane in lanes.iter_mut().filter(|lane| lane.body.is_some()) {
-        let tests = lane.key_test.conjuncts();
-        let (mut partition, mut renderer) = (Vec::new(), Renderer::new());
-        renderer.conjunction(&Vec::from_iter(tests.iter().take(partition_len)), &mut partition)?;
-        renderer.finish(&mut partition)?;
-        drop(renderer);
-        let identity = lane.identity();
+    for (lane, selection) in
+        lanes.iter_mut().zip(selections).filter(|(lane, _)| lane.body.is_some())
+    {
+        let [partition, identity] = fingerprint::of_lane(entity, lane, selection)?;
         match seen.get(&partition) {
             Some(earlier) if *earlier == identity => lane.body = None,
             Some(_) => {

@@ -5,19 +5,19 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use sha2::{Digest, Sha256};
 
 use super::cursor::{Cursor, Position, foreign_cursor};
+use super::fingerprint::Fingerprint;
 use super::lane::Lane;
 use super::lanes::Lanes;
 use crate::entity::{Envelope, Found, Readable};
-use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Renderer;
+use crate::error::{Error, Result};
 use crate::key::KeyValue;
-use crate::ops::request::{Session, expiry_for, read_reply};
-use crate::transport::{Effect, Operation};
+use crate::ops::request::{Session, expiry_for};
+use crate::transport::Effect;
 use crate::value::json::Reader;
-use crate::value::{Attributes, Builtin, Codec, Decoder, dynamic};
+use crate::value::{Attributes, Builtin, Codec, Decoder};
+use crate::wire::{self, Operation};
 
 /// Other entities' items count too, so a page's count is not trusted with more room than this.
 const MAX_ROOM: usize = 128;
@@ -45,17 +45,9 @@ impl Lanes {
         mut take: impl FnMut(Row<T>) -> Result<()>,
     ) -> Result<(Bytes, Position)> {
         let lane = &self.lanes[lane];
-        let Some(members) = &lane.body else { return Ok((Bytes::new(), Position::End)) };
-        let mut body = Vec::with_capacity(members.len() + 64);
-        body.extend_from_slice(members);
-        if let Some(limit) = limit {
-            body.extend(format!("\"Limit\":{},", limit.min(i32::MAX as usize)).bytes());
-        }
-        if let Position::After(key) = start {
-            body.extend_from_slice(b"\"ExclusiveStartKey\":");
-            dynamic::write_item(key, &mut body)?;
-            body.push(b',');
-        }
+        let Some(shared) = &lane.body else { return Ok((Bytes::new(), Position::End)) };
+        let after = if let Position::After(key) = start { Some(key) } else { None };
+        let body = wire::page::request(shared, limit, after)?;
         let reply = session.call(&self.table, self.operation(), body, Effect::Read).await?.body;
 
         let mut envelope =
@@ -64,41 +56,22 @@ impl Lanes {
         if self.trusts_key_shape {
             envelope.trust_key_shape();
         }
-        let (mut next, mut has_items, mut room) = (Position::End, false, 0);
         let explain = |error: Error| error.in_operation(self.operation().name(), self.table.name());
-        let parsed = read_reply(&reply, |member, json| match member {
-            "Count" => json.float().map(|count| room = MAX_ROOM.min(count as usize)),
-            "Items" => {
-                has_items = true;
-                json.array(|json| {
-                    let mut input = Decoder::json_item(*json);
-                    let found = envelope
-                        .read(&mut input, |envelope, member| self.admits(lane, envelope, member))?;
-                    let place = json.offset()..input.position().offset();
-                    *json = input.position();
-                    match found {
-                        Found::Item(item) => take(Row {
-                            item: item.map_err(explain),
-                            place,
-                            room: std::mem::take(&mut room),
-                        }),
-                        Found::Skipped => Ok(()),
-                    }
-                })
-            }
-            "LastEvaluatedKey" => dynamic::read_item(json).map(|key| {
-                next = if key.is_empty() { Position::End } else { Position::After(key) }
-            }),
-            _ => json.skip(),
-        });
+        let last = wire::page::reply(
+            &reply,
+            #[inline(always)]
+            |input, count| {
+                let start = input.position().offset();
+                let found =
+                    envelope.read(input, |envelope, member| self.admits(lane, envelope, member))?;
+                let Found::Item(item) = found else { return Ok(()) };
+                let (place, room) =
+                    (start..input.position().offset(), MAX_ROOM.min(std::mem::take(count)));
+                take(Row { item: item.map_err(explain), place, room })
+            },
+        );
         drop(envelope);
-        parsed.map_err(explain)?;
-        if !has_items {
-            return Err(explain(Error::new(
-                ErrorKind::Unavailable,
-                "the reply has no list of items",
-            )));
-        }
+        let next = last.map_err(explain)?.map_or(Position::End, Position::After);
         Ok((reply, next))
     }
 
@@ -110,16 +83,6 @@ impl Lanes {
             None => Err(Error::decode("the item lacks a key attribute").in_field(name)),
         };
         names.iter().map(attribute).collect()
-    }
-
-    /// What ties a cursor to this read.
-    fn fingerprint(&self) -> Result<[u8; 16]> {
-        let (mut rest, mut renderer) = (Vec::new(), Renderer::new());
-        renderer.conjunction(&[&self.residual], &mut rest)?;
-        renderer.finish(&mut rest)?;
-        let bodies = self.lanes.iter().map(Lane::identity);
-        let hash = bodies.fold(Sha256::new_with_prefix(rest), Digest::chain_update).finalize();
-        Ok(std::array::from_fn(|at| hash[at]))
     }
 }
 
@@ -148,11 +111,13 @@ pub(super) struct Pager<T> {
 }
 
 impl<T: Readable> Pager<T> {
-    pub(super) fn new(lanes: Lanes, cursor: Option<&Cursor>, max_requests: usize) -> Result<Self> {
-        let positions = match cursor {
-            Some(cursor) => cursor.positions(lanes.fingerprint()?)?,
-            None => vec![Position::Start; lanes.lanes.len()],
-        };
+    /// `resumed` are the positions of a cursor.
+    pub(super) fn new(
+        lanes: Lanes,
+        resumed: Option<Vec<Position>>,
+        max_requests: usize,
+    ) -> Result<Self> {
+        let positions = resumed.unwrap_or_else(|| vec![Position::Start; lanes.lanes.len()]);
         let fits = |(position, lane): (&Position, &Lane)| match position {
             Position::After(key) => {
                 let is_key = |name: &&str| {
@@ -281,7 +246,7 @@ impl<T: Readable> Pager<T> {
     }
 
     /// Where to go on from, unless every lane has ended.
-    pub(super) fn cursor(&self) -> Result<Option<Cursor>> {
+    pub(super) fn cursor(&self, fingerprint: Fingerprint) -> Result<Option<Cursor>> {
         if self.hungry.is_empty() && self.ready.is_empty() {
             return Ok(None);
         }
@@ -295,6 +260,6 @@ impl<T: Readable> Pager<T> {
             (None, false) => Ok(state.page_start.clone()),
         };
         let positions: Vec<_> = self.states.iter().map(position).collect::<Result<_>>()?;
-        Cursor::new(self.lanes.fingerprint()?, &positions).map(Some)
+        Cursor::new(fingerprint, &positions).map(Some)
     }
 }

@@ -2,88 +2,66 @@
 
 use std::marker::PhantomData;
 
+use super::Write;
 use super::returning::{MaybeOld, NewVersion, Nothing, Returning};
-use super::{Verb, Write};
 use crate::debug::opaque_debug;
-use crate::entity::{
-    DynamoEntity, EntityMeta, Keyed, Managed, Versioned, check_item_size, key_of, write_item,
-};
+use crate::entity::{DynamoEntity, Keyed, Versioned, key_of, write_unmanaged};
 use crate::error::Result;
-use crate::expr::Condition;
+use crate::expr::{Clause, Condition, RawPath};
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Step, Table, Transaction};
-use crate::value::Encoder;
+use crate::write::{Intent, Overwrite, Verb, rules};
 
 impl Table {
     /// Stores a new item, or fails with [`AlreadyExists`](crate::ErrorKind::AlreadyExists).
     pub fn create<E: DynamoEntity>(&self, entity: &E) -> Put<E> {
-        Put::new(self.put_plan(entity, true))
+        Put::new(self.put_intent(entity, Overwrite::Never))
     }
 
     /// Stores an item, replacing any with its key. If the entity has a version, the stored one
     /// must equal it; 0 stands for no item.
     pub fn put<E: DynamoEntity>(&self, entity: &E) -> Put<E> {
-        Put::new(self.put_plan(entity, false))
+        Put::new(self.put_intent(entity, Overwrite::Own))
     }
 
     /// Deletes an item by its key, whether or not it is there. Given a loaded entity with a
     /// version, the stored version must equal it.
     pub fn delete<K: Keyed>(&self, item: K) -> Delete<K::Entity> {
-        Delete::new(self.keyed_plan(&item, |_| Ok(Verb::Delete)))
+        Delete::new(self.keyed(&item, Verb::Delete))
     }
 
     /// A transaction step that writes nothing, and requires the item to exist. Given a loaded
     /// entity with a version, the stored version must equal it.
     pub fn check<K: Keyed>(&self, item: K) -> Check<K::Entity> {
-        Check::new(self.keyed_plan(&item, |_| Ok(Verb::Check { exists: true })))
+        Check::new(self.keyed(&item, Verb::Check { exists: true }))
     }
 
-    pub(crate) fn keyed_plan<K: Keyed>(
-        &self,
-        item: &K,
-        verb: impl FnOnce(&EntityMeta) -> Result<Verb>,
-    ) -> Result<Write> {
+    pub(super) fn keyed<K: Keyed>(&self, item: &K, verb: Verb) -> Result<Box<Write>> {
         let meta = self.resolve(K::Entity::META)?;
-        let mut write = Write::new(self, meta, key_of(meta, item)?, verb(meta)?);
-        // A key struct has no version field.
-        let is_loaded = |input: &&crate::key::Input| {
-            input.field.and_then(|source| item.fields().source(source)).is_some()
-        };
-        if let Some(version) = meta.version.filter(is_loaded) {
-            write.expected_version = version.read(item.fields())?.to_integer();
-        }
-        Ok(write)
+        let mut intent = Intent::new(meta, key_of(meta, item)?, verb);
+        intent.expected_version = meta.version_in(item.fields())?;
+        Ok(Write::new(self, intent))
     }
 
-    fn put_plan<E: DynamoEntity>(&self, entity: &E, creates: bool) -> Result<Write> {
+    fn put_intent<E: DynamoEntity>(&self, entity: &E, overwrite: Overwrite) -> Result<Box<Write>> {
         let meta = self.resolve(E::META)?;
-        let key = key_of(meta, entity)?;
         // The allocator's quickest blocks end at a kilobyte, which most items fit.
         let mut item = Vec::with_capacity((40 * meta.record.fields.len() + 256).max(1000));
-        let given = self.append_item(entity, !creates, &mut item)?;
-        let verb = Verb::Put { item, creates, version: given.map_or(0, |version| version + 1) };
-        let write = Write::new(self, meta, key, verb);
-        Ok(Write { expected_version: given.filter(|_| !creates), ..write })
+        write_unmanaged(entity, &mut item)?;
+        Intent::put(meta, entity, item, overwrite).map(|intent| Write::new(self, intent))
     }
 
-    /// Appends the item's JSON with the next version and fresh stamps, and gives the entity's own
-    /// version.
-    pub(crate) fn append_item<E: DynamoEntity>(
+    /// What the rules add to an entity that a batch stores.
+    #[inline]
+    pub(crate) fn managed_attributes<E: DynamoEntity>(
         &self,
         entity: &E,
-        keeps_creation: bool,
-        out: &mut Vec<u8>,
-    ) -> Result<Option<i128>> {
-        let mut encode = || {
-            let meta = E::META;
-            let mut managed = Managed::as_given(meta, entity.fields())?;
-            let given = managed.version();
-            managed.advance(meta, keeps_creation, || self.client().transport.now())?;
-            let start = out.len();
-            Encoder::to_json_item(out, |map| write_item(entity, &managed, map))?;
-            check_item_size(&out[start..]).map(|()| given)
-        };
-        encode().map_err(|error| error.in_entity(E::META.name))
+    ) -> Result<Vec<(RawPath, Clause)>> {
+        if !E::META.has_managed_fields() {
+            return Ok(Vec::new());
+        }
+        let intent = Intent::put(E::META, entity, Vec::new(), Overwrite::Anything)?;
+        rules::managed_attributes(&intent, &|| self.client().transport.now())
     }
 }
 
@@ -93,7 +71,6 @@ macro_rules! write_command {
         $(#[$doc])*
         #[must_use = "a command does nothing until it is sent"]
         pub struct $name<E $(, $param = $default)*> {
-            /// Boxed, since each builder method moves the command.
             write: Result<Box<Write>>,
             settings: Settings,
             types: PhantomData<fn() -> (E, $($param),*)>,
@@ -108,23 +85,23 @@ macro_rules! write_command {
         }
 
         impl<E: DynamoEntity $(, $param)*> $name<E $(, $param)*> {
-            fn new(write: Result<Write>) -> Self {
-                Self { write: write.map(Box::new), settings: Settings::default(), types: PhantomData }
+            fn new(write: Result<Box<Write>>) -> Self {
+                Self { write, settings: Settings::default(), types: PhantomData }
             }
 
             #[inline]
-            fn edit(mut self, change: impl FnOnce(&mut Write) -> Result<()>) -> Self {
+            fn edit(mut self, change: impl FnOnce(&mut Intent) -> Result<()>) -> Self {
                 if let Ok(write) = &mut self.write
-                    && let Err(error) = change(write)
+                    && let Err(error) = change(&mut write.intent)
                 {
                     self.write = Err(write.explain(error));
                 }
                 self
             }
 
-            fn set_up(self, change: impl FnOnce(&mut Write)) -> Self {
-                self.edit(|write| {
-                    change(write);
+            fn set_up(self, change: impl FnOnce(&mut Intent)) -> Self {
+                self.edit(|intent| {
+                    change(intent);
                     Ok(())
                 })
             }
@@ -132,12 +109,12 @@ macro_rules! write_command {
             /// Goes ahead only if the condition holds for the stored item. Several are joined by
             /// `and`. An expired item counts as one with no attributes.
             pub fn condition(self, condition: Condition<E>) -> Self {
-                self.set_up(|write| write.require(condition.test))
+                self.set_up(|intent| intent.require(condition.test))
             }
 
             /// Treats an item whose TTL has passed as any other.
             pub fn include_expired(self) -> Self {
-                self.set_up(|write| write.include_expired = true)
+                self.set_up(|intent| intent.include_expired = true)
             }
         }
     };
@@ -155,8 +132,8 @@ macro_rules! send_methods {
         ///
         /// If the command is not valid, or its request depends on the stored item.
         pub fn to_request_json(&self) -> Result<String> {
-            let (write, mut body) = (self.write.as_ref().map_err(Clone::clone)?, Vec::new());
-            write.show(super::Form::Alone(R::RETURNS), &mut body).map(|()| self.settings.show(body))
+            let (write, session) = ([self.write.clone()?], self.settings.start());
+            super::Run::single(&write, &session).show().map(|body| self.settings.show(body))
         }
 
         /// Sends the command.
@@ -167,7 +144,15 @@ macro_rules! send_methods {
         /// applied. After [`DecodeAfterWrite`](crate::ErrorKind::DecodeAfterWrite) it has. After
         /// any other error it has not.
         pub async fn send(self) -> Result<R::Output> {
-            self.write.as_ref().map_err(Clone::clone)?.send::<E, R>(&self.settings.start()).await
+            let (write, session) = ([self.write?], self.settings.start());
+            let outcome = super::Run::single(&write, &session).commit(&mut None).await?;
+            R::read(outcome).map_err(|error| write[0].explain(error))
+        }
+
+        /// The command's parts, for one that gives back what `T` does.
+        fn returning<T: Returning<E>>(self) -> (Result<Box<Write>>, Settings) {
+            let Self { write, settings, .. } = self.set_up(|intent| intent.returns = T::RETURNS);
+            (write, settings)
         }
     };
 }
@@ -181,19 +166,18 @@ macro_rules! version_method {
         where
             E::Version: Versioned,
         {
-            self.set_up(|write| write.expected_version = Some(version.into()))
+            self.set_up(|intent| intent.expected_version = Some(version.into()))
         }
     };
 }
 pub(super) use version_method;
 
 macro_rules! exactly_once_method {
-    ($output:ty, $of:expr) => {
+    ($returning:ty) => {
         /// Makes the write a transaction of one step, at twice the cost, so that it can be resent
         /// safely whatever it does. After `OutcomeUnknown`, send a clone of the result again.
-        pub fn exactly_once(self) -> Transaction<$output> {
-            let of: fn(&Write) -> $output = $of;
-            Transaction::of_one(self.write, self.settings, of)
+        pub fn exactly_once(self) -> Transaction<<$returning as Returning<E>>::Output> {
+            Transaction::of_one(self.write, self.settings, <$returning as Returning<E>>::read)
         }
     };
 }
@@ -209,11 +193,12 @@ impl<E: DynamoEntity, R: Returning<E>> Put<E, R> {
 }
 
 impl<E: DynamoEntity> Put<E> {
-    exactly_once_method!(E::Version, Write::new_version);
+    exactly_once_method!(NewVersion);
 
     /// Gives back the entity that was replaced. Such a write is never resent.
     pub fn return_old(self) -> Put<E, MaybeOld> {
-        Put { write: self.write, settings: self.settings, types: PhantomData }
+        let (write, settings) = self.returning::<MaybeOld>();
+        Put { write, settings, types: PhantomData }
     }
 }
 
@@ -228,11 +213,12 @@ impl<E: DynamoEntity, R: Returning<E>> Delete<E, R> {
 }
 
 impl<E: DynamoEntity> Delete<E> {
-    exactly_once_method!((), |_| ());
+    exactly_once_method!(Nothing);
 
     /// Gives back the entity that was deleted. Such a write is never resent.
     pub fn return_old(self) -> Delete<E, MaybeOld> {
-        Delete { write: self.write, settings: self.settings, types: PhantomData }
+        let (write, settings) = self.returning::<MaybeOld>();
+        Delete { write, settings, types: PhantomData }
     }
 }
 
@@ -246,8 +232,8 @@ impl<E: DynamoEntity> Check<E> {
 
     /// Requires the item to be absent instead.
     pub fn absent(self) -> Self {
-        self.set_up(|write| {
-            (write.verb, write.expected_version) = (Verb::Check { exists: false }, None)
+        self.set_up(|intent| {
+            (intent.verb, intent.expected_version) = (Verb::Check { exists: false }, None)
         })
     }
 }

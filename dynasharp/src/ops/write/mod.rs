@@ -1,14 +1,48 @@
-//! Single writes, and the one plan from which they and transactions are made.
+//! The write commands, and the one loop that runs them.
 
-mod changes;
 mod commands;
-mod plan;
+mod modify;
 pub mod returning;
-mod send;
+mod run;
+mod transaction;
 mod update;
 
-pub(crate) use changes::{Changes, repair_index_keys};
 pub use commands::{Check, Delete, Put};
-pub(crate) use plan::{Form, Known, Planned, Verb, Write};
-pub(crate) use send::{MAX_RACES, lost_races, race_pause};
+pub use modify::Modify;
+pub(crate) use run::Run;
+pub(super) use transaction::check_steps;
+pub use transaction::{Step, Transaction};
 pub use update::Update;
+
+use super::Table;
+use crate::error::Error;
+use crate::write::{Intent, Verb};
+
+/// An intent, and the table that it is for.
+#[derive(Clone)]
+pub struct Write {
+    table: Table,
+    intent: Intent,
+}
+
+impl Write {
+    /// Boxed, since each builder method moves its command.
+    #[inline]
+    pub(crate) fn new(table: &Table, intent: Intent) -> Box<Self> {
+        Box::new(Self { table: table.clone(), intent })
+    }
+
+    /// Names the operation, entity and key in an error.
+    fn explain(&self, error: Error) -> Error {
+        let operation = match self.intent.verb {
+            Verb::Put(_) => "PutItem",
+            Verb::Delete => "DeleteItem",
+            Verb::Check { .. } => "ConditionCheck",
+            _ => "UpdateItem",
+        };
+        error
+            .in_operation(operation, self.table.name())
+            .in_entity(self.intent.meta.name)
+            .with_key(self.intent.key.to_attributes())
+    }
+}

@@ -2,27 +2,27 @@
 
 use bytes::Bytes;
 
-use super::{Verb, Write};
 use crate::entity::{DynamoEntity, Expiry, Found, Version};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::{read_one, read_reply};
+use crate::ops::request::read_one;
 use crate::value::Attributes;
-
+use crate::wire;
 #[doc(hidden)]
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Returns {
-    Nothing,
-    Old,
-    New,
-}
+pub use crate::write::Returns;
+use crate::write::{Known, Operation};
 
 /// A write that has been applied.
 #[doc(hidden)]
-#[derive(Debug)]
+#[derive(Clone, Default)]
 pub struct Outcome {
-    pub(super) reply: Bytes,
-    pub(super) fresh: Option<Box<Attributes>>,
+    reply: Bytes,
+    returned: Option<Box<Attributes>>,
+    version: Option<i128>,
+    expiry: Option<Expiry>,
+    pub(super) has_written: bool,
 }
+
+crate::debug::opaque_debug!([] Outcome;);
 
 /// What a write of an `E` can give back.
 pub trait Returning<E> {
@@ -33,7 +33,7 @@ pub trait Returning<E> {
     const RETURNS: Returns;
 
     #[doc(hidden)]
-    fn read(write: &Write, outcome: Outcome) -> Result<Self::Output>;
+    fn read(outcome: Outcome) -> Result<Self::Output>;
 }
 
 /// Nothing.
@@ -57,23 +57,25 @@ pub struct MaybeOld;
 pub struct New;
 
 impl Outcome {
-    fn entity<E: DynamoEntity>(
-        self,
-        returns: Returns,
-        expiry: Option<Expiry>,
-    ) -> Result<Option<E>> {
-        let mut found = Found::Skipped;
-        let parsed = read_reply(&self.reply, |member, json| match member {
-            "Attributes" if returns != Returns::Nothing => {
-                read_one(json, expiry).map(|item| found = item)
-            }
-            _ => json.skip(),
-        });
-        parsed.map_err(Error::into_unknown_outcome)?;
-        let entity = match (found, self.fresh) {
-            (Found::Item(entity), _) => entity,
-            (_, Some(item)) if returns == Returns::New => E::from_item(&item),
-            _ => return Ok(None),
+    #[inline]
+    pub(super) fn written(reply: Bytes, operation: &mut Operation) -> Self {
+        let Operation { version, expiry, .. } = *operation;
+        Self { reply, returned: operation.returned.take(), version, expiry, has_written: true }
+    }
+
+    pub(super) fn unchanged(stored: Known) -> Self {
+        let returned = if let Known::Item(item) = stored { Some(Box::new(item)) } else { None };
+        Self { returned, ..Self::default() }
+    }
+
+    fn entity<E: DynamoEntity>(self, expiry: Option<Expiry>) -> Result<Option<E>> {
+        let entity = match self.returned {
+            Some(item) => E::from_item(&item),
+            None => match wire::write::reply(&self.reply, |input| read_one(input, expiry)) {
+                Ok(Some(Found::Item(entity))) => entity,
+                Ok(_) => return Ok(None),
+                Err(error) => return Err(error.into_unknown_outcome()),
+            },
         };
         entity.map(Some).map_err(|error| {
             error.causing(
@@ -84,19 +86,13 @@ impl Outcome {
     }
 }
 
-impl Write {
-    pub(crate) fn new_version<V: Version>(&self) -> V {
-        V::from_stored(if let Verb::Put { version, .. } = self.verb { version } else { 0 })
-    }
-}
-
 macro_rules! returning {
-    ($($marker:ident: $returns:ident -> $output:ty = |$write:ident, $outcome:ident| $read:expr;)*) => {$(
+    ($($marker:ident: $returns:ident -> $output:ty = |$outcome:ident| $read:expr;)*) => {$(
         impl<E: DynamoEntity> Returning<E> for $marker {
             type Output = $output;
             const RETURNS: Returns = Returns::$returns;
 
-            fn read($write: &Write, $outcome: Outcome) -> Result<$output> {
+            fn read($outcome: Outcome) -> Result<$output> {
                 $read
             }
         }
@@ -104,11 +100,11 @@ macro_rules! returning {
 }
 
 returning! {
-    Nothing: Nothing -> () = |_write, outcome| outcome.entity::<E>(Returns::Nothing, None).map(drop);
-    NewVersion: Nothing -> E::Version = |write, outcome| outcome.entity::<E>(Returns::Nothing, None).map(|_| write.new_version());
-    MaybeOld: Old -> Option<E> = |write, outcome| outcome.entity(Returns::Old, write.expiry());
-    Old: Old -> E = |_write, outcome| outcome.entity(Returns::Old, None)?.ok_or_else(lacking);
-    New: New -> E = |_write, outcome| outcome.entity(Returns::New, None)?.ok_or_else(lacking);
+    Nothing: Nothing -> () = |_outcome| Ok(());
+    NewVersion: Nothing -> E::Version = |outcome| Ok(Version::from_stored(outcome.version.unwrap_or(0)));
+    MaybeOld: Old -> Option<E> = |outcome| { let expiry = outcome.expiry; outcome.entity(expiry) };
+    Old: Old -> E = |outcome| outcome.entity(None)?.ok_or_else(lacking);
+    New: New -> E = |outcome| outcome.entity(None)?.ok_or_else(lacking);
 }
 
 fn lacking() -> Error {

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::Write;
 use super::commands::{exactly_once_method, send_methods, version_method, write_command};
 use super::returning::{MaybeOld, New, Nothing, Old, Returning};
-use super::{Changes, Verb, Write};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Versioned};
 use crate::error::{Error, Result};
@@ -17,21 +17,21 @@ use crate::expr::{
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Table, Transaction};
 use crate::value::Codec;
+use crate::write::{Delivery, Intent, Verb};
 
 impl Table {
     /// Changes an existing item, or fails with [`NotFound`](crate::ErrorKind::NotFound).
     ///
     /// Index keys, the version and `updated_at` change with it, in the same request.
     pub fn update<K: EntityKey>(&self, key: K) -> Update<K::Entity> {
-        Update::new(self.keyed_plan(&key, |_| Ok(Verb::Update(Changes::default()))))
+        Update::new(self.keyed(&key, Verb::Update(Vec::new())))
     }
 
     /// As [`update`](Self::update), but creates the item if it is absent or expired. So it must
     /// set every field that is not optional, a collection, or has a default.
     pub fn upsert<K: EntityKey>(&self, key: K) -> Update<K::Entity, Nothing, MaybeOld> {
-        Update::new(
-            self.keyed_plan(&key, |meta| Changes::upsert(meta, key.fields()).map(Verb::Update)),
-        )
+        Update::new(self.keyed(&key, Verb::Upsert(Vec::new())))
+            .edit(|intent| intent.give(intent.meta.table_key_sources(), key.fields()))
     }
 }
 
@@ -42,14 +42,7 @@ write_command! {
     Update<E, R = Nothing, O = Old>
 }
 
-impl Write {
-    fn changes(&mut self) -> Result<&mut Changes> {
-        match &mut self.verb {
-            Verb::Update(changes) => Ok(changes),
-            _ => Err(Error::request("the write is not an update")),
-        }
-    }
-
+impl Intent {
     fn act(&mut self, path: RawPath, change: Change) -> Result<()> {
         path.check()?;
         let refusal = match (&path.root, &change) {
@@ -64,8 +57,8 @@ impl Write {
             }
             _ => {
                 let action = Action::new(path, change);
-                if !action.is_empty() {
-                    self.changes()?.actions.push(action);
+                if let Verb::Update(actions) | Verb::Upsert(actions) = &mut self.verb {
+                    actions.extend((!action.is_empty()).then_some(action));
                 }
                 return Ok(());
             }
@@ -80,7 +73,7 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
 
     #[inline]
     fn act(self, path: RawPath, change: impl FnOnce(&RawPath) -> Result<Change>) -> Self {
-        self.edit(|write| change(&path).and_then(|change| write.act(path, change)))
+        self.edit(|intent| change(&path).and_then(|change| intent.act(path, change)))
     }
 
     /// Sets a field to a value, to another field, or to a sum such as `Order::TOTAL + 499`.
@@ -176,17 +169,17 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
         field: Path<E, T, C, W, Field>,
         value: impl Operand<T>,
     ) -> Self {
-        self.edit(|write| {
+        self.edit(|intent| {
             let path = field.raw;
             let (Step::Field(field), []) = (&path.root, path.rest()) else {
                 return Err(path.blame(Error::request("`given` takes a top-level field")));
             };
             let value = path.literal::<T, C>(&value.into_value())?;
-            write.changes()?.given.push((field.name, value.clone()));
+            intent.given.push((field.name, value.clone()));
             let is_given = |stored| {
                 Test::Compare(stored, Comparator::Eq, Arg::literal(value.clone())).folded()
             };
-            write.require(Test::reading(path, true, is_given));
+            intent.require(Test::reading(path, true, is_given));
             Ok(())
         })
     }
@@ -194,27 +187,29 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
     /// Fails with [`ReadRequired`](crate::ErrorKind::ReadRequired) where the update would read the
     /// item first, for roles that may only write.
     pub fn no_reads(self) -> Self {
-        self.edit(|write| write.changes().map(|changes| changes.no_reads = true))
+        self.set_up(|intent| intent.no_reads = true)
     }
 
     /// Resends the update when a reply is lost, though it may then be applied twice. An id
     /// allocator can accept that.
     pub fn at_least_once(self) -> Self {
-        self.set_up(|write| write.accepts_doubling = true)
+        self.set_up(|intent| intent.delivery = Delivery::AtLeastOnce)
     }
 }
 
 impl<E: DynamoEntity, O> Update<E, Nothing, O> {
-    exactly_once_method!((), |_| ());
+    exactly_once_method!(Nothing);
 
     /// Gives back the entity as it was. Such a write is never resent.
     pub fn return_old(self) -> Update<E, O, O> {
-        Update { write: self.write, settings: self.settings, types: PhantomData }
+        let (write, settings) = self.returning::<Old>();
+        Update { write, settings, types: PhantomData }
     }
 
     /// Gives back the entity as it is afterwards.
     pub fn return_new(self) -> Update<E, New, O> {
-        Update { write: self.write, settings: self.settings, types: PhantomData }
+        let (write, settings) = self.returning::<New>();
+        Update { write, settings, types: PhantomData }
     }
 }
 

@@ -1,90 +1,37 @@
 //! The one error type.
 
-use std::any::Any;
+mod details;
+mod drift;
+mod kind;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::types::AttributeValue;
+pub(crate) use details::Details;
+pub use details::{SequenceNumber, Unwritten};
+pub use drift::Drift;
+pub use kind::ErrorKind;
+
+use crate::debug::opaque_debug;
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// What went wrong, in the terms a caller acts on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// DynamoDB cannot hold a value or a key. Nothing was sent.
-    InvalidValue,
-    /// The command is not valid, by our checks or by the service's.
-    InvalidRequest,
-    /// A stored item does not fit its Rust type.
-    Decode,
-    /// A write was applied, but the item that it returned does not fit its Rust type.
-    DecodeAfterWrite,
-    /// `create` found an item.
-    AlreadyExists,
-    /// The item is absent or expired.
-    NotFound,
-    /// The stored version is not the expected one.
-    VersionConflict,
-    /// The caller's condition, or a `given` value, does not hold.
-    ConditionFailed,
-    /// The key belongs to an item of another entity.
-    WrongEntity,
-    /// Arithmetic would leave the field's range. Nothing was stored.
-    OutOfRange,
-    /// A nested path leads through `None`, or past the end of a list.
-    MissingParent,
-    /// The update needs stored values, and `no_reads` forbids reading them.
-    ReadRequired,
-    /// Other writers won every attempt. Nothing was stored.
-    Contended,
-    /// A write may or may not have been applied.
-    OutcomeUnknown,
-    /// The transaction's token was used for another request in the last ten minutes.
-    TokenReused,
-    /// DynamoDB throttled every attempt. Nothing was stored.
-    Throttled,
-    /// A time limit passed. An item write that ends so was not applied.
-    Timeout,
-    /// The service could not be reached, failed, or sent a damaged reply. No item was written.
-    Unavailable,
-    /// The service refused the credentials or the action.
-    AccessDenied,
-    /// The client has no usable region, endpoint, credentials or engine.
-    Configuration,
-    /// The service refused the request for another reason: see [`Error::code`].
-    Service,
-    /// A cursor or checkpoint is damaged, oversize, or belongs to another read.
-    InvalidCursor,
-    /// The table does not exist.
-    TableNotFound,
-    /// The table exists already, or is being changed.
-    ResourceInUse,
-    /// The table or one of its declared indexes did not become active.
-    TableNotActive,
-    /// The table's key is not the one the entities declare.
-    KeyMismatch,
-    /// The table differs from the code: see [`Error::drift`].
-    Drift,
-    /// Two entities cannot share a table.
-    SchemaConflict,
-    /// Stream records were trimmed before they were read.
-    StreamTrimmed,
-}
-
 /// An error from any part of dynasharp.
 ///
 /// Its text names the operation, table, entity and field, and never holds a stored value or a
 /// key. Those are offered by accessors such as [`key`](Self::key) and [`detail`](Self::detail).
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
 pub struct Error(Arc<Inner>);
 
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error("{}{message}", Place(self))]
 struct Inner {
     kind: ErrorKind,
     message: Cow<'static, str>,
@@ -96,8 +43,23 @@ struct Inner {
     request_id: Option<String>,
     detail: Option<String>,
     key: Option<HashMap<String, AttributeValue>>,
-    attachments: Vec<Arc<dyn Any + Send + Sync>>,
-    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    details: Details,
+    #[source]
+    source: Option<Source>,
+}
+
+opaque_debug!([] Inner;);
+
+/// Not an error itself, as a bare `Arc` would be, so that callers can downcast what it holds.
+#[derive(Clone)]
+struct Source(Arc<dyn std::error::Error + Send + Sync>);
+
+impl std::ops::Deref for Source {
+    type Target = dyn std::error::Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
 }
 
 impl Error {
@@ -123,8 +85,7 @@ impl Error {
 
     /// The attribute concerned, such as `lines[2].quantity`. Map keys are data, and show as `[*]`.
     pub fn path(&self) -> Option<&str> {
-        let path = self.0.path.trim_start_matches('.');
-        (!path.is_empty()).then_some(path)
+        self.0.path()
     }
 
     /// The table key of the item concerned.
@@ -166,7 +127,7 @@ impl Error {
             request_id: None,
             detail: None,
             key: None,
-            attachments: Vec::new(),
+            details: Details::None,
             source: None,
         }))
     }
@@ -244,35 +205,46 @@ impl Error {
     }
 
     pub(crate) fn with_source(self, source: impl Into<BoxError>) -> Self {
-        self.edit(|inner| inner.source = Some(Arc::from(source.into())))
+        self.edit(|inner| inner.source = Some(Source(Arc::from(source.into()))))
     }
 
-    /// Carries a value whose type, and so whose accessor, belongs to a higher module.
-    pub(crate) fn with_attachment(self, value: impl Any + Send + Sync) -> Self {
-        self.edit(|inner| inner.attachments.push(Arc::new(value)))
+    pub(crate) fn with(self, details: Details) -> Self {
+        self.edit(|inner| inner.details = details)
     }
 
-    pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
-        self.0.attachments.iter().rev().find_map(|value| value.downcast_ref())
+    pub(crate) fn into_unknown_outcome(self) -> Self {
+        match self.kind() {
+            ErrorKind::OutcomeUnknown => self,
+            _ => self
+                .causing(ErrorKind::OutcomeUnknown, "the write may or may not have been applied"),
+        }
     }
 }
 
-impl fmt::Display for Error {
+impl Inner {
+    fn path(&self) -> Option<&str> {
+        Some(self.path.trim_start_matches('.')).filter(|path| !path.is_empty())
+    }
+}
+
+/// Where an error happened, as the start of its text.
+struct Place<'a>(&'a Inner);
+
+impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let inner = &*self.0;
+        let inner = self.0;
         if let Some((operation, table)) = &inner.operation {
             write!(f, "{operation} on table `{table}`: ")?;
         }
         if let Some(step) = inner.step {
             write!(f, "step {step}: ")?;
         }
-        match (inner.entity, self.path()) {
-            (Some(entity), Some(path)) => write!(f, "{entity}, at `{path}`: ")?,
-            (Some(entity), None) => write!(f, "{entity}: ")?,
-            (None, Some(path)) => write!(f, "at `{path}`: ")?,
-            (None, None) => {}
+        match (inner.entity, inner.path()) {
+            (Some(entity), Some(path)) => write!(f, "{entity}, at `{path}`: "),
+            (Some(entity), None) => write!(f, "{entity}: "),
+            (None, Some(path)) => write!(f, "at `{path}`: "),
+            (None, None) => Ok(()),
         }
-        f.write_str(&inner.message)
     }
 }
 
@@ -285,11 +257,5 @@ impl fmt::Debug for Error {
             cause = error.source();
         }
         Ok(())
-    }
-}
-
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
     }
 }

@@ -1,0 +1,98 @@
+//! What an error offers beside its text.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use serde::{Deserialize, Serialize};
+
+use super::{Drift, Error};
+use crate::debug::opaque_debug;
+
+type Attributes = HashMap<String, AttributeValue>;
+
+#[derive(Clone, Default)]
+pub(crate) enum Details {
+    #[default]
+    None,
+    /// Each step whose condition the service refused, with the item that it found there.
+    Refused(Vec<(usize, Option<Attributes>)>),
+    /// The item on which a write could not go ahead.
+    Stored(Attributes),
+    Unwritten(Unwritten),
+    Drift(Vec<Drift>),
+    Record(SequenceNumber),
+}
+
+impl Error {
+    /// The item that a write's condition failed on, if one was there.
+    pub fn stored_item(&self) -> Option<&Attributes> {
+        if let Details::Stored(item) = &self.0.details { Some(item) } else { None }
+    }
+
+    /// For a failed batch write, what was not written. All else was.
+    pub fn unwritten(&self) -> Option<&Unwritten> {
+        if let Details::Unwritten(unwritten) = &self.0.details { Some(unwritten) } else { None }
+    }
+
+    /// How the table differs from the code, for a `Drift` or `TableNotActive` error.
+    pub fn drift(&self) -> &[Drift] {
+        if let Details::Drift(drift) = &self.0.details { drift } else { &[] }
+    }
+
+    /// The stream record that could not be decoded.
+    pub fn sequence_number(&self) -> Option<&SequenceNumber> {
+        if let Details::Record(number) = &self.0.details { Some(number) } else { None }
+    }
+
+    pub(crate) fn refused_steps(&self) -> &[(usize, Option<Attributes>)] {
+        if let Details::Refused(steps) = &self.0.details { steps } else { &[] }
+    }
+}
+
+/// What a failed batch left undone: see [`Error::unwritten`].
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Unwritten {
+    /// The keys of puts and deletes that were not applied.
+    pub not_written: Vec<Attributes>,
+    /// The keys of those that may or may not have been.
+    pub unknown: Vec<Attributes>,
+    /// The number of inputs that had no valid key, and so are in neither list.
+    pub invalid_keys: usize,
+    /// Whether a stream was left unread. What it had not yielded was not written either.
+    pub stream_unread: bool,
+}
+
+opaque_debug!([] Unwritten;);
+
+/// A record's position in its shard: up to 40 digits, ordered by value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SequenceNumber(pub(crate) String);
+
+impl SequenceNumber {
+    /// The digits.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SequenceNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Ord for SequenceNumber {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let (a, b) = (self.0.trim_start_matches('0'), other.0.trim_start_matches('0'));
+        (a.len(), a, &self.0).cmp(&(b.len(), b, &other.0))
+    }
+}
+
+impl PartialOrd for SequenceNumber {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}

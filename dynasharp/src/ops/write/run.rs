@@ -1,0 +1,327 @@
+//! The one loop: read what the rules need, send, diagnose, pause, and plan again.
+
+use std::time::Duration;
+
+use base64_simd::AsOut;
+use bytes::Bytes;
+use chacha20poly1305::aead::Generate;
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+use tokio::time::Instant;
+
+use super::Write;
+use super::returning::Outcome;
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Test;
+use crate::ops::request::Session;
+use crate::transport::{Effect, backoff};
+use crate::value::{Attributes, dynamic};
+use crate::wire::{self, Body};
+use crate::write::rules::{self, Context, Halt};
+use crate::write::{Edit, Intent, Known, Operation, Resend, Verb};
+
+pub(super) const MAX_RACES: u32 = 100;
+/// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
+const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
+
+/// One operation for each write. Without a token there is one, which goes alone.
+struct Plan {
+    operations: SmallVec<[Operation; 1]>,
+    token: Option<SmolStr>,
+}
+
+/// A request that may have been applied, so that only the same bytes may follow it.
+pub(super) struct InFlight {
+    plan: Plan,
+    operation: wire::Operation,
+    body: Bytes,
+    since: Option<Instant>,
+}
+
+/// Whose token makes the writes a transaction.
+#[derive(Clone, Copy)]
+pub(super) enum Token<'a> {
+    None,
+    Ours,
+    Callers(&'a str),
+}
+
+pub(crate) struct Run<'a> {
+    writes: &'a [Box<Write>],
+    session: &'a Session,
+    token: Token<'a>,
+    /// Empty while nothing is known of any item.
+    known: Vec<Known>,
+    pub(super) attempts: u32,
+    /// The token of a request that may still arrive, and must then find it taken.
+    straggler: Option<SmolStr>,
+}
+
+fn no_edit(_: &Attributes) -> Result<Edit> {
+    Err(Error::request("the write has no closure"))
+}
+
+fn read_required() -> Error {
+    Error::new(
+        ErrorKind::ReadRequired,
+        "the update depends on stored values; pass the other fields of its index keys with `given`, or allow the read",
+    )
+}
+
+impl<'a> Run<'a> {
+    #[inline]
+    pub(super) fn new(writes: &'a [Box<Write>], token: Token<'a>, session: &'a Session) -> Self {
+        Self { writes, session, token, known: Vec::new(), attempts: MAX_RACES, straggler: None }
+    }
+
+    #[inline]
+    pub(super) fn single(write: &'a [Box<Write>; 1], session: &'a Session) -> Self {
+        Self::new(write, Token::None, session)
+    }
+
+    /// Runs a write whose item has just been read, and tells whether it changed that.
+    pub(crate) async fn from_item(
+        write: Box<Write>,
+        item: Attributes,
+        session: &Session,
+    ) -> Result<bool> {
+        let write = [write];
+        let mut run = Run::single(&write, session);
+        run.learn(0, Known::Item(item));
+        run.commit(&mut None).await.map(|outcome| outcome.has_written)
+    }
+
+    #[inline]
+    pub(super) fn commit(
+        self,
+        in_flight: &mut Option<InFlight>,
+    ) -> impl Future<Output = Result<Outcome>> {
+        self.commit_editing(in_flight, no_edit)
+    }
+
+    /// `in_flight` outlives the run, so that a later one can ask about it.
+    pub(super) async fn commit_editing(
+        mut self,
+        in_flight: &mut Option<InFlight>,
+        mut edit: impl FnMut(&Attributes) -> Result<Edit>,
+    ) -> Result<Outcome> {
+        for races in 0..self.attempts {
+            // A lost race hands back the current item, so every other attempt follows at once.
+            if races > 1 && races.is_multiple_of(2) {
+                let wait = backoff(Duration::from_millis(4), races / 2, Duration::from_millis(500));
+                Box::pin(self.session.pause(wait)).await;
+            }
+            let is_resumed = in_flight.is_some();
+            let request = match in_flight {
+                Some(request) => request,
+                None => {
+                    let mut operations = SmallVec::with_capacity(self.writes.len());
+                    while operations.len() < self.writes.len() {
+                        let step = operations.len();
+                        match self.plan(step, &mut edit) {
+                            Ok(operation) => operations.push(operation),
+                            Err(Halt::Read) => Box::pin(self.read(step)).await?,
+                            Err(Halt::Unchanged) => {
+                                return Ok(Outcome::unchanged(self.known.swap_remove(step)));
+                            }
+                            Err(Halt::Refused(error)) => {
+                                return Err(Box::pin(self.refuse(step, error)).await);
+                            }
+                        }
+                    }
+                    let plan = self.with_token(operations)?;
+                    let (operation, body) = self.render(&plan)?;
+                    let since = plan.token.as_ref().map(|_| Instant::now());
+                    // Set first, so that it holds if this future is dropped in flight.
+                    in_flight.insert(InFlight {
+                        plan,
+                        operation,
+                        body: self.session.seal(body),
+                        since,
+                    })
+                }
+            };
+            if is_resumed && request.since.is_some_and(|since| since.elapsed() > TOKEN_LIFETIME) {
+                let error = Error::new(ErrorKind::Timeout, "the token is too old to ask again");
+                return Err(error.into_unknown_outcome());
+            }
+            let effect = match request.plan.token.is_some()
+                || request.plan.operations[0].resend == Resend::Allowed
+            {
+                true => Effect::Repeatable,
+                false => Effect::Unrepeatable,
+            };
+            let table = &self.writes[0].table;
+            match self
+                .session
+                .call_sealed(table, request.operation, request.body.clone(), effect)
+                .await
+            {
+                Ok(answer) => {
+                    wire::check_reply(&answer.body).map_err(Error::into_unknown_outcome)?;
+                    return Ok(Outcome::written(answer.body, &mut request.plan.operations[0]));
+                }
+                Err(error) => self.diagnose(in_flight, error, is_resumed)?,
+            }
+        }
+        Err(self.explain(Error::new(
+            ErrorKind::Contended,
+            "other writers changed the item before every attempt",
+        )))
+    }
+
+    /// The first request, unless that depends on a stored item.
+    pub(super) fn show(&self) -> Result<Body> {
+        let plan = |step| match self.plan(step, &mut no_edit) {
+            Ok(operation) => Ok(operation),
+            Err(Halt::Refused(error)) => Err(self.blame(step, error)),
+            Err(_) => Err(self.blame(step, read_required())),
+        };
+        let operations = (0..self.writes.len()).map(plan).collect::<Result<_>>()?;
+        Ok(self.render(&self.with_token(operations)?)?.1)
+    }
+
+    #[inline]
+    fn plan(
+        &self,
+        step: usize,
+        edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
+    ) -> Result<Operation, Halt> {
+        let Write { table, intent } = &*self.writes[step];
+        let mut context = Context { now: &|| table.client().transport.now(), edit };
+        rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), &mut context)
+    }
+
+    fn with_token(&self, operations: SmallVec<[Operation; 1]>) -> Result<Plan> {
+        let token = match self.token {
+            Token::None => None,
+            Token::Callers(token) if (1..=36).contains(&token.chars().count()) => {
+                Some(token.into())
+            }
+            Token::Callers(_) => {
+                return Err(Error::request("a transaction's token has 1 to 36 characters"));
+            }
+            // Not from a seeded generator, whose sequence a restored snapshot would repeat.
+            Token::Ours => self.straggler.clone().or_else(|| {
+                let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
+                Some(SmolStr::new(
+                    base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()),
+                ))
+            }),
+        };
+        Ok(Plan { operations, token })
+    }
+
+    fn render(&self, Plan { operations, token }: &Plan) -> Result<(wire::Operation, Body)> {
+        let step = |at: usize| {
+            (self.writes[at].table.wire_name(), &self.writes[at].intent, &operations[at])
+        };
+        let request = match token {
+            None => wire::write::single(step(0)),
+            Some(token) => wire::write::transaction(token, (0..operations.len()).map(step))
+                .map(|body| (wire::Operation::TransactWriteItems, body)),
+        };
+        request.map_err(|error| self.explain(error))
+    }
+
+    fn learn(&mut self, step: usize, known: Known) {
+        self.known.resize_with(self.writes.len(), Known::default);
+        self.known[step] = known;
+    }
+
+    /// Reads a step's item consistently.
+    async fn read(&mut self, step: usize) -> Result<()> {
+        let Write { table, intent } = &*self.writes[step];
+        let read = async {
+            if intent.no_reads {
+                return Err(read_required());
+            }
+            let options = wire::get::Options { consistent: true, attributes: None };
+            let body = wire::get::request(table.wire_name(), &intent.key, &options)?;
+            let answer =
+                self.session.call(table, wire::Operation::GetItem, body, Effect::Read).await?;
+            wire::get::reply(&answer.body, dynamic::decode_entries)
+        };
+        let stored = read.await.map_err(|error| self.blame(step, error))?;
+        self.learn(step, stored.into());
+        Ok(())
+    }
+
+    /// Learns from a failed request what the next plan should go by, or gives the reason to stop.
+    fn diagnose(
+        &mut self,
+        in_flight: &mut Option<InFlight>,
+        error: Error,
+        is_resumed: bool,
+    ) -> Result<()> {
+        let is_in_doubt = is_resumed || error.kind() == ErrorKind::OutcomeUnknown;
+        // Had an earlier attempt with the token committed, this one would have succeeded.
+        let goes_on = |InFlight { plan, .. }: &mut InFlight| match &plan.token {
+            Some(_) => {
+                !error.refused_steps().is_empty() || !is_in_doubt && self.straggler.is_none()
+            }
+            None => !is_in_doubt || plan.operations[0].resend == Resend::Harmless,
+        };
+        let Some(InFlight { plan, .. }) = in_flight.take_if(goes_on) else {
+            return Err(self.explain(error.into_unknown_outcome()));
+        };
+        if is_in_doubt {
+            self.straggler = plan.token;
+        } else if error.refused_steps().is_empty() {
+            return Err(self.explain(error));
+        }
+        for (step, stored) in
+            error.refused_steps().iter().filter(|(step, _)| *step < self.writes.len())
+        {
+            let known = plan.operations[*step].diagnose(&self.writes[*step].intent, stored.clone());
+            let known = known
+                .map_err(|reason| self.blame(*step, reason).with_request_id(error.request_id()))?;
+            self.learn(*step, known);
+        }
+        Ok(())
+    }
+
+    /// A refusal that came from reading the item may be the work of an earlier run with the caller's
+    /// token. A transaction that cannot succeed asks the service.
+    async fn refuse(&self, step: usize, refusal: Error) -> Error {
+        use ErrorKind::{ConditionFailed, MissingParent, NotFound, OutOfRange, VersionConflict};
+        let Write { table, intent } = &*self.writes[step];
+        if let Token::Callers(_) = self.token
+            && let ConditionFailed | MissingParent | NotFound | OutOfRange | VersionConflict =
+                refusal.kind()
+        {
+            let mut check =
+                Intent::new(intent.meta, intent.key.clone(), Verb::Check { exists: true });
+            check.require(Test::Always(false));
+            let ask = async {
+                let body =
+                    Run::new(&[Write::new(table, check)], self.token, self.session).show()?;
+                self.session
+                    .call(table, wire::Operation::TransactWriteItems, body, Effect::Read)
+                    .await
+            };
+            if let Some(answer) = ask.await.err().filter(|answer| answer.kind() != ConditionFailed)
+            {
+                return answer;
+            }
+        }
+        self.blame(step, refusal)
+    }
+
+    fn blame(&self, step: usize, error: Error) -> Error {
+        let error = self.writes[step].explain(error);
+        if let Token::None = self.token { error } else { error.in_step(step) }
+    }
+
+    /// Names the write that an error is about, if it is about one.
+    fn explain(&self, error: Error) -> Error {
+        match error
+            .step()
+            .or((self.writes.len() == 1).then_some(0))
+            .and_then(|step| self.writes.get(step))
+        {
+            Some(write) => write.explain(error),
+            None => error,
+        }
+    }
+}

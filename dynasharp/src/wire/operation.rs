@@ -1,0 +1,31 @@
+//! The item operations.
+
+macro_rules! operations {
+    ($($operation:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Operation {
+            $($operation,)*
+        }
+
+        impl Operation {
+            pub(crate) const COUNT: usize = [$(Self::$operation),*].len();
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$operation => stringify!($operation),)*
+                }
+            }
+
+            pub(crate) fn target(self) -> &'static str {
+                match self {
+                    $(Self::$operation => concat!("DynamoDB_20120810.", stringify!($operation)),)*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    GetItem PutItem UpdateItem DeleteItem Query Scan
+    BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems
+}

@@ -1,0 +1,175 @@
+//! What the caller asked for.
+
+use crate::entity::{DynamoEntity, EntityMeta, bits, key_of};
+use crate::error::{Error, Result};
+use crate::expr::{Action, Test};
+use crate::key::{Fields, PrimaryKey};
+use crate::value::{Attributes, Literal, Scalar};
+
+#[derive(Clone)]
+pub(crate) struct Intent {
+    pub(crate) meta: &'static EntityMeta,
+    pub(crate) key: PrimaryKey,
+    pub(crate) verb: Verb,
+    pub(crate) condition: Test,
+    pub(crate) expected_version: Option<i128>,
+    /// Fields whose values the caller has at hand, by their stored names.
+    pub(crate) given: Vec<(&'static str, Literal)>,
+    pub(crate) returns: Returns,
+    pub(crate) delivery: Delivery,
+    pub(crate) include_expired: bool,
+    pub(crate) no_reads: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Verb {
+    Put(Encoded),
+    Delete,
+    Check {
+        exists: bool,
+    },
+    Update(Vec<Action>),
+    Upsert(Vec<Action>),
+    /// Writes what an [`Edit`] of the stored item changes.
+    Modify,
+    /// Makes the index keys what the stored fields render.
+    Repair,
+}
+
+/// An entity that is to be stored whole.
+#[derive(Clone)]
+pub(crate) struct Encoded {
+    /// Its JSON, less what the rules add.
+    pub(crate) item: Vec<u8>,
+    pub(crate) overwrite: Overwrite,
+    pub(crate) version: Option<i128>,
+    pub(crate) created_at: Option<Box<Scalar<'static>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Overwrite {
+    Never,
+    /// An item of the same entity and version.
+    Own,
+    /// Whatever has the key, as a batch does.
+    Anything,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Returns {
+    Nothing,
+    Old,
+    New,
+}
+
+/// What the caller accepts when a reply is lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Overwrites,
+    AtLeastOnce,
+}
+
+/// What is known of the stored item.
+#[derive(Clone, Default)]
+pub(crate) enum Known {
+    #[default]
+    Nothing,
+    Absent,
+    Item(Attributes),
+}
+
+impl From<Option<Attributes>> for Known {
+    fn from(stored: Option<Attributes>) -> Self {
+        stored.map_or(Self::Absent, Self::Item)
+    }
+}
+
+/// A stored item as its entity encodes it, before and after `modify`'s closure.
+pub(crate) struct Edit {
+    pub(crate) before: Attributes,
+    pub(crate) after: Attributes,
+    /// What the entity encodes an item as, once it has read it.
+    pub(crate) reread: fn(&Attributes) -> Result<Attributes>,
+}
+
+impl Intent {
+    #[inline]
+    pub(crate) fn new(meta: &'static EntityMeta, key: PrimaryKey, verb: Verb) -> Self {
+        Self {
+            meta,
+            key,
+            verb,
+            condition: Test::TRUE,
+            expected_version: None,
+            given: Vec::new(),
+            returns: Returns::Nothing,
+            delivery: Delivery::Overwrites,
+            include_expired: false,
+            no_reads: false,
+        }
+    }
+
+    /// `meta` has the key's names if the entity is untyped.
+    #[inline]
+    pub(crate) fn put<E: DynamoEntity>(
+        meta: &'static EntityMeta,
+        entity: &E,
+        item: Vec<u8>,
+        overwrite: Overwrite,
+    ) -> Result<Self> {
+        let encoded = Encoded { item, overwrite, version: None, created_at: None };
+        let mut intent = Self::new(meta, key_of(meta, entity)?, Verb::Put(encoded));
+        if E::META.has_managed_fields() {
+            intent.note_managed(entity.fields())?;
+        }
+        Ok(intent)
+    }
+
+    /// Keeps what the rules need of an entity to add its version and stamps.
+    fn note_managed(&mut self, fields: &dyn Fields) -> Result<()> {
+        let (meta, stamps) = (self.meta, self.meta.stamp_sources());
+        if let Verb::Put(put) = &mut self.verb {
+            put.version = meta.version_in(fields)?;
+            self.expected_version = put.version.filter(|_| put.overwrite == Overwrite::Own);
+            let created_at = meta.created_at.map(|input| input.read(fields)).transpose()?;
+            put.created_at = created_at.map(|time| Box::new(time.into_owned()));
+        }
+        let keys = meta.derived_keys.iter().map(|key| key.sources());
+        let beside_stamps =
+            keys.filter(|sources| sources & stamps != 0).fold(0, |all, more| all | more);
+        self.give(beside_stamps & !stamps, fields)
+    }
+
+    pub(crate) fn give(&mut self, sources: u64, fields: &dyn Fields) -> Result<()> {
+        for source in bits(sources) {
+            let value =
+                fields.source(source).ok_or_else(|| Error::request("the key lacks a field"))?;
+            let source = &self.meta.sources[source];
+            self.given.push((source.field.name, source.codec.store(value)?.into()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn given(&self, field: &str) -> Option<&Literal> {
+        self.given.iter().find(|(name, _)| *name == field).map(|(_, value)| value)
+    }
+
+    pub(crate) fn require(&mut self, test: Test) {
+        self.condition = std::mem::replace(&mut self.condition, Test::TRUE).and(test);
+    }
+
+    pub(crate) fn actions(&self) -> &[Action] {
+        if let Verb::Update(actions) | Verb::Upsert(actions) = &self.verb { actions } else { &[] }
+    }
+}
+
+impl EntityMeta {
+    /// The version of a loaded entity. A key has none.
+    #[inline]
+    pub(crate) fn version_in(&self, fields: &dyn Fields) -> Result<Option<i128>> {
+        let loaded =
+            self.version.filter(|input| input.field.and_then(|at| fields.source(at)).is_some());
+        loaded.map_or(Ok(None), |input| Ok(input.read(fields)?.to_integer()))
+    }
+}

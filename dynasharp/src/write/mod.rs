@@ -1,0 +1,11 @@
+//! What a write does, worked out with no I/O: an [`Intent`] and what is [`Known`] of its item go
+//! through the [`rules`], and come out as an [`Operation`].
+
+mod intent;
+mod merge;
+mod operation;
+pub(crate) mod rules;
+
+pub use intent::Returns;
+pub(crate) use intent::{Delivery, Edit, Intent, Known, Overwrite, Verb};
+pub(crate) use operation::{Kind, Operation, Resend};

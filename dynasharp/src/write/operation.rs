@@ -1,0 +1,97 @@
+//! One item's part of a plan. It goes out on assumptions about the stored item, each guarded by a
+//! condition. A failed condition returns the item, which then names the cause or gives the facts for
+//! the next plan.
+
+use super::{Intent, Known};
+use crate::entity::Expiry;
+use crate::error::{Details, Error, ErrorKind, Result};
+use crate::expr::{Clause, RawPath, Test};
+use crate::value::Attributes;
+
+pub(crate) struct Operation {
+    pub(crate) kind: Kind,
+    /// For a put, the attributes that it adds to the encoded item, or to the key if there is none.
+    pub(crate) clauses: Vec<(RawPath, Clause)>,
+    pub(crate) guards: Vec<Guard>,
+    /// By when the item counts as expired, if it can.
+    pub(crate) expiry: Option<Expiry>,
+    /// A test on which the write goes ahead whatever its guards say.
+    pub(crate) waiver: Option<Test>,
+    /// The version that it stores, where the plan knows it.
+    pub(crate) version: Option<i128>,
+    /// The version on which it is guarded.
+    pub(crate) checked_version: Option<i128>,
+    /// The item to give back, where the reply will not hold it.
+    pub(crate) returned: Option<Box<Attributes>>,
+    pub(crate) resend: Resend,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Put,
+    Update,
+    Delete,
+    Check,
+}
+
+pub(crate) struct Guard {
+    pub(crate) test: Test,
+    pub(super) failure: Failure,
+}
+
+/// What it means if a guard does not hold.
+#[derive(Clone, Copy)]
+pub(super) enum Failure {
+    PlanAgain,
+    Fail(ErrorKind, &'static str),
+}
+
+/// Whether a request that may have landed can be sent again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Resend {
+    Never,
+    Allowed,
+    /// Twice is as good as once, whatever happens in between, so it can even be planned again.
+    Harmless,
+}
+
+pub(super) const CONDITION_FAILED: Failure =
+    Failure::Fail(ErrorKind::ConditionFailed, "the condition does not hold");
+
+impl Failure {
+    fn check(self, stored: Option<&Attributes>) -> Result<()> {
+        let Self::Fail(kind, message) = self else { return Ok(()) };
+        Err(Error::new(kind, message).with(stored.cloned().map_or(Details::None, Details::Stored)))
+    }
+}
+
+impl Operation {
+    pub(super) fn is_live(&self, intent: &Intent, item: &Attributes) -> bool {
+        !self
+            .expiry
+            .zip(intent.meta.ttl)
+            .is_some_and(|(expiry, ttl)| expiry.covers(item.get(ttl.name)))
+    }
+
+    /// Fails with the reason if the write cannot go ahead on this live item, or on none. Otherwise
+    /// tells whether the plan's assumptions hold too.
+    pub(super) fn admit(&self, stored: Option<&Attributes>) -> Result<bool> {
+        let nothing = Attributes::new();
+        let mut broken =
+            self.guards.iter().filter(|guard| !guard.test.holds(stored.unwrap_or(&nothing)));
+        broken.try_fold(true, |_, guard| guard.failure.check(stored).map(|()| false))
+    }
+
+    /// After a failed condition: the reason, or what the next plan should go by.
+    pub(crate) fn diagnose(&self, intent: &Intent, stored: Option<Attributes>) -> Result<Known> {
+        let live = stored.filter(|item| self.is_live(intent, item));
+        // The service has the last word on the caller's condition.
+        if self.admit(live.as_ref())?
+            && live.is_some()
+            && !matches!(intent.verb, super::Verb::Modify)
+        {
+            CONDITION_FAILED.check(live.as_ref())?;
+        }
+        Ok(live.into())
+    }
+}

@@ -1,0 +1,88 @@
+//! An update's actions, in range and under parents that exist. DynamoDB does each under a guard
+//! where it can be trusted to; the others are worked out here from the stored item.
+
+use super::{Draft, Ruling};
+use crate::error::Result;
+use crate::expr::{Action, Change, Clause, RawPath, Step, apply, check_overlaps};
+use crate::value::Attributes;
+
+const MAX_GUARDED_ACTIONS: usize = 32;
+
+pub(super) fn add_own(draft: &mut Draft<'_>) -> Ruling {
+    let actions = draft.intent.actions();
+    if actions.is_empty() {
+        return Ok(());
+    }
+    check_overlaps(actions)?;
+    draft.op.clauses.reserve(actions.len() + draft.meta.derived_keys.len());
+    add(draft, actions)
+}
+
+/// No other rule may write the attributes of these actions.
+pub(super) fn add(draft: &mut Draft<'_>, actions: &[Action]) -> Ruling {
+    // The attributes whose new value must be worked out here.
+    let mut local: Vec<&str> = Vec::new();
+    for action in actions {
+        // One guard on the whole attribute fits in a condition where one for each path would not.
+        let is_crowded = actions.len() > MAX_GUARDED_ACTIONS
+            && action.path.depth() > 1
+            && !action.needs_only_its_parent();
+        let is_trusted = !is_crowded && !draft.starts_afresh() && !hides_a_key(draft, action);
+        match action
+            .on_server()
+            .filter(|(_, guard)| is_trusted && draft.stored.is_none_or(|item| guard.holds(item)))
+        {
+            Some((clause, guard)) => {
+                draft.push(action.path.clone(), clause);
+                draft.assume(guard);
+            }
+            None => local.push(action.path.attribute()),
+        }
+    }
+    if local.is_empty() {
+        return Ok(());
+    }
+    let stored = draft.stored()?;
+    local.sort_unstable();
+    local.dedup();
+    draft.op.clauses.retain(|(path, _)| local.binary_search(&path.attribute()).is_err());
+    for name in local {
+        let own: Vec<_> = actions.iter().filter(|action| action.path.attribute() == name).collect();
+        work_out(draft, &own, stored)?;
+    }
+    Ok(())
+}
+
+/// Whether an index key needs a result that only DynamoDB would know.
+fn hides_a_key(draft: &Draft<'_>, action: &Action) -> bool {
+    let (meta, name) = (draft.meta, action.path.attribute());
+    match action.change {
+        Change::Set(_) | Change::Remove if action.path.depth() == 1 => false,
+        Change::Fill(_) if draft.intent.given(name).is_some() => false,
+        _ => match meta.source_bit(name) {
+            0 => false,
+            source => source & meta.derived_key_sources() != 0,
+        },
+    }
+}
+
+/// Applies all actions on one attribute here, and writes the result if nothing has changed since.
+fn work_out(draft: &mut Draft<'_>, actions: &[&Action], stored: &Attributes) -> Result<()> {
+    fn spellings(step: &Step) -> impl Iterator<Item = &str> {
+        step.place().into_iter().chain(step.aliases().iter().copied())
+    }
+    let (root, name) = (&actions[0].path.root, actions[0].path.attribute());
+    let own = spellings(root).filter_map(|name| Some((name.to_owned(), stored.get(name)?.clone())));
+    let mut after: Attributes = own.collect();
+    apply(actions, stored, &mut after)?;
+    let operands =
+        actions.iter().flat_map(|action| action.operands()).filter(|path| path.attribute() != name);
+    for name in operands.map(|path| &path.root).chain([root]).flat_map(spellings) {
+        draft.assume_unchanged(name, stored);
+    }
+    for alias in root.aliases().iter().filter(|alias| stored.contains_key(**alias)) {
+        draft.push(RawPath::named(alias), Clause::Remove);
+    }
+    draft.push(RawPath::new(root.clone()), Clause::storing(after.remove(name)));
+    Ok(())
+}

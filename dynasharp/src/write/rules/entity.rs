@@ -1,0 +1,41 @@
+//! No write touches another entity's item, which its discriminator tells.
+
+use smol_str::SmolStr;
+
+use super::{Draft, presence};
+use crate::error::ErrorKind;
+use crate::expr::{Arg, Clause, Comparator, RawPath, Test};
+use crate::value::Literal;
+use crate::write::Verb;
+
+fn discriminator(draft: &Draft<'_>) -> Option<(RawPath, Arg)> {
+    let (name, value) = draft.meta.discriminator?;
+    Some((RawPath::named(name), Arg::Literal(Literal::Text(SmolStr::new_static(value)))))
+}
+
+pub(super) fn require(draft: &mut Draft<'_>) {
+    let Some((path, value)) = discriminator(draft) else { return };
+    let is_ours = Test::Compare(Arg::Path(path), Comparator::Eq, value);
+    match presence::needed(draft.intent) {
+        Some(false) => {}
+        Some(true) => draft.require(
+            is_ours,
+            ErrorKind::NotFound,
+            "the item does not exist, has expired, or lacks the entity's discriminator",
+        ),
+        None => draft.require(
+            presence::exists(draft).negated().or(is_ours),
+            ErrorKind::WrongEntity,
+            "the item with this key lacks the entity's discriminator",
+        ),
+    }
+}
+
+/// An encoded entity has its discriminator already.
+pub(super) fn add(draft: &mut Draft<'_>) {
+    if let Verb::Upsert(_) = draft.intent.verb
+        && let Some((path, value)) = discriminator(draft)
+    {
+        draft.push(path, Clause::Set(value));
+    }
+}

@@ -1,0 +1,189 @@
+//! Each rule keeps one promise, by adding to the draft of an operation. None makes a call or reads a
+//! clock, so the same intent, knowledge and context give the same operation.
+
+mod actions;
+mod edit;
+mod entity;
+mod expiry;
+mod index_keys;
+mod limits;
+mod presence;
+mod resend;
+mod returned;
+mod stamps;
+mod upsert;
+mod version;
+
+pub(crate) use index_keys::stale_index_keys;
+
+use super::operation::{CONDITION_FAILED, Failure, Guard};
+use super::{Edit, Intent, Kind, Known, Operation, Resend, Verb};
+use crate::entity::{EntityMeta, Loaded};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::{Clause, RawPath, Test};
+use crate::value::{Attributes, Moment};
+
+/// What the rules know of the world.
+pub(crate) struct Context<'a> {
+    pub(crate) now: &'a dyn Fn() -> Moment,
+    /// Runs `modify`'s closure on a stored item.
+    pub(crate) edit: &'a mut dyn FnMut(&Attributes) -> Result<Edit>,
+}
+
+/// Why the rules gave no operation.
+pub(crate) enum Halt {
+    /// They depend on the stored item.
+    Read,
+    /// The stored item is as the caller wants it.
+    Unchanged,
+    Refused(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+type Ruling = Result<(), Halt>;
+
+pub(crate) fn plan(
+    intent: &Intent,
+    known: &Known,
+    context: &mut Context<'_>,
+) -> Result<Operation, Halt> {
+    let nothing = Attributes::new();
+    let mut whole = Draft::new(intent, context.now);
+    let draft = &mut whole;
+    expiry::set_clock(draft);
+
+    // What the caller requires of the item, in the order in which failures are reported.
+    presence::require(draft);
+    entity::require(draft);
+    version::require(draft);
+    draft.guard(intent.condition.clone(), CONDITION_FAILED);
+    if !matches!(known, Known::Nothing) {
+        let stored = if let Known::Item(item) = known { Some(item) } else { None };
+        let live = stored.filter(|item| draft.op.is_live(intent, item));
+        draft.op.admit(live)?;
+        (draft.stored, draft.is_absent) = (Some(live.unwrap_or(&nothing)), live.is_none());
+    }
+
+    // What is written.
+    upsert::complete(draft)?;
+    actions::add_own(draft)?;
+    edit::add(draft, context.edit)?;
+    entity::add(draft);
+    version::add(draft)?;
+    stamps::add(draft)?;
+    index_keys::add(draft)?;
+    limits::check(draft)?;
+
+    // How it is sent.
+    presence::settle(draft);
+    expiry::guard(draft);
+    returned::work_out(draft);
+    resend::decide(draft);
+    Ok(whole.op)
+}
+
+/// What the rules add to a put that can carry no guards.
+pub(crate) fn managed_attributes(
+    intent: &Intent,
+    now: &dyn Fn() -> Moment,
+) -> Result<Vec<(RawPath, Clause)>> {
+    let mut draft = Draft::new(intent, now);
+    match [version::add, stamps::add, index_keys::add].iter().try_for_each(|rule| rule(&mut draft))
+    {
+        Err(Halt::Refused(error)) => Err(error.in_entity(intent.meta.name)),
+        _ => Ok(draft.op.clauses),
+    }
+}
+
+struct Draft<'a> {
+    intent: &'a Intent,
+    meta: &'static EntityMeta,
+    clock: &'a dyn Fn() -> Moment,
+    now: Option<Moment>,
+    /// The live item, if that is known. An absent one has no attributes.
+    stored: Option<&'a Attributes>,
+    is_absent: bool,
+    /// The values that fields will have, as far as index keys need them.
+    sources: Loaded,
+    op: Operation,
+}
+
+impl<'a> Draft<'a> {
+    #[inline]
+    fn new(intent: &'a Intent, clock: &'a dyn Fn() -> Moment) -> Self {
+        let kind = match intent.verb {
+            Verb::Put(_) => Kind::Put,
+            Verb::Delete => Kind::Delete,
+            Verb::Check { .. } => Kind::Check,
+            _ => Kind::Update,
+        };
+        let op = Operation {
+            kind,
+            clauses: Vec::new(),
+            guards: Vec::new(),
+            expiry: None,
+            waiver: None,
+            version: None,
+            checked_version: None,
+            returned: None,
+            resend: Resend::Never,
+        };
+        let (meta, sources) = (intent.meta, Loaded::default());
+        Self { intent, meta, clock, now: None, stored: None, is_absent: false, sources, op }
+    }
+
+    /// One moment for all rules.
+    fn now(&mut self) -> Moment {
+        *self.now.get_or_insert_with(self.clock)
+    }
+
+    fn stored(&self) -> Result<&'a Attributes, Halt> {
+        self.stored.ok_or(Halt::Read)
+    }
+
+    /// Whether the operation stores values that the caller chose.
+    fn stores(&self) -> bool {
+        matches!(self.intent.verb, Verb::Put(_) | Verb::Update(_) | Verb::Upsert(_) | Verb::Modify)
+    }
+
+    /// Whether an upsert makes its item from nothing, as a put of all that it works out.
+    fn starts_afresh(&self) -> bool {
+        self.is_absent && matches!(self.intent.verb, Verb::Upsert(_))
+    }
+
+    #[inline]
+    fn guard(&mut self, test: Test, failure: Failure) {
+        if test.constant() != Some(true) {
+            self.op.guards.push(Guard { test, failure });
+        }
+    }
+
+    #[inline]
+    fn require(&mut self, test: Test, kind: ErrorKind, message: &'static str) {
+        self.guard(test, Failure::Fail(kind, message));
+    }
+
+    /// Guards something that the plan takes for granted.
+    fn assume(&mut self, test: Test) {
+        match test {
+            Test::All(parts) => parts.into_iter().for_each(|part| self.assume(part)),
+            _ if self.starts_afresh()
+                || self.op.guards.iter().any(|guard| guard.test.is_same_type_test(&test)) => {}
+            _ => self.guard(test, Failure::PlanAgain),
+        }
+    }
+
+    fn assume_unchanged(&mut self, name: &str, stored: &Attributes) {
+        self.assume(Test::unchanged(name, stored.get(name)));
+    }
+
+    #[inline]
+    fn push(&mut self, path: RawPath, clause: Clause) {
+        self.op.clauses.push((path, clause));
+    }
+}

@@ -1,0 +1,51 @@
+//! `updated_at` is the time of the last write, and `created_at` that of the first.
+
+use super::{Draft, Ruling, actions};
+use crate::expr::{Action, Change, Clause, RawPath};
+use crate::key::Input;
+use crate::value::{Class, Literal, Moment, Scalar, TimeStyle};
+use crate::write::{Overwrite, Verb};
+
+/// `time` in the stored form of this stamp.
+fn stamp(input: &Input, time: Moment) -> Scalar<'static> {
+    match input.form.class {
+        Class::Epoch { per_second } => Scalar::integer(time.ticks(per_second)),
+        _ => Scalar::Time(time, TimeStyle::Utc),
+    }
+}
+
+fn is_unset(input: &Input, time: &Scalar<'_>) -> bool {
+    *time == Scalar::Absent || *time == stamp(input, Moment { seconds: 0, nanos: 0 })
+}
+
+fn write(
+    draft: &mut Draft<'_>,
+    input: &Input,
+    time: &Scalar<'_>,
+    change: fn(Literal) -> Change,
+) -> Ruling {
+    let (path, time) = (RawPath::field(draft.meta.field_of(input)), Literal::of_scalar(time)?);
+    match draft.intent.verb {
+        Verb::Put(_) => draft.push(path, Clause::storing(Some(time))),
+        _ => actions::add(draft, &[Action::new(path, change(time))])?,
+    }
+    Ok(())
+}
+
+pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
+    if let Some(input) = draft.meta.updated_at.filter(|_| draft.stores()) {
+        let now = stamp(input, draft.now());
+        write(draft, input, &now, Change::Set)?;
+    }
+    let Some(input) = draft.meta.created_at else { return Ok(()) };
+    let given = match &draft.intent.verb {
+        Verb::Put(put) if put.overwrite != Overwrite::Never => put.created_at.as_deref(),
+        Verb::Put(_) | Verb::Upsert(_) => None,
+        _ => return Ok(()),
+    };
+    let time = given
+        .filter(|time| !is_unset(input, time))
+        .cloned()
+        .unwrap_or_else(|| stamp(input, draft.now()));
+    write(draft, input, &time, Change::SetIfAbsent)
+}
