@@ -89,7 +89,7 @@ const EXCLUSIONS: [(&str, &[&str], &str); 10] = [
     (
         "version",
         &["alias", "default", "with", "keys_with", "ttl", "created_at", "updated_at", "key_only"],
-        "the version is a plain number that starts at 0",
+        "the version is a plain number, and 0 where there is none",
     ),
     (
         "ttl",
@@ -254,23 +254,27 @@ impl Field {
             None => (storage == Storage::Skipped || options.all("version").next().is_some())
                 .then_some((own_default, false)),
         };
-        let mut converter = |name| {
-            options
-                .value::<syn::Type>(name, "Converter", errors)
-                .map(|with| quote_spanned!(span=> __d::With<#with>))
-        };
-        let base = match (converter("with"), converter("keys_with")) {
-            (values, Some(keys)) => {
-                let values = values.unwrap_or_else(|| quote!(__d::Native));
-                Some(quote_spanned!(span=> __d::MapOf<#keys, #values>))
+        let [values, keys] =
+            ["with", "keys_with"].map(|name| options.value::<syn::Type>(name, "Converter", errors));
+        let is_serde = options.flag("serde", errors).is_some();
+        // `compares` says whether the converted type has `PartialEq`.
+        let base = |compares: &TokenStream| {
+            let values =
+                values.as_ref().map(|with| quote_spanned!(span=> __d::With<#with, #compares>));
+            match (values, &keys) {
+                (values, Some(keys)) => {
+                    let values = values.unwrap_or_else(|| quote!(__d::Native));
+                    Some(quote_spanned!(span=> __d::MapOf<__d::With<#keys, false>, #values>))
+                }
+                (values, None) => {
+                    values.or_else(|| is_serde.then(|| quote_spanned!(span=> __d::ViaSerde)))
+                }
             }
-            (values, None) => values.or_else(|| {
-                options.flag("serde", errors).map(|_| quote_spanned!(span=> __d::ViaSerde))
-            }),
         };
-        let codec = match &base {
-            Some(base) if owner.mentions_parameter(&ty) => base.clone(),
-            Some(base) => reaching(base, &ty),
+        let has_converter = values.is_some() || keys.is_some() || is_serde;
+        let codec = match base(&quote!(false)) {
+            Some(base) if owner.mentions_parameter(&ty) => base,
+            Some(plain) => reaching(&plain, |compares| base(compares).unwrap_or_default(), &ty),
             None if options.all("ttl").next().is_some() => quote_spanned!(span=> __d::Ttl),
             None => quote_spanned!(span=> __d::Native),
         };
@@ -289,7 +293,7 @@ impl Field {
             aliases: options.aliases(errors).iter().map(syn::LitStr::value).collect(),
             handle: handle(&ident, &options, errors),
             constant: format_ident!("__F{prefix}{position}"),
-            has_converter: base.is_some(),
+            has_converter,
             ident,
             ty,
             storage,
@@ -328,15 +332,21 @@ impl Field {
     }
 }
 
-/// `base`, applied inside as many containers as it takes to fit `ty`.
-fn reaching(base: &TokenStream, ty: &TokenStream) -> TokenStream {
+/// A converter's codec, applied inside as many containers as it takes to fit `ty`.
+fn reaching(
+    plain: &TokenStream,
+    base: impl Fn(&TokenStream) -> TokenStream,
+    ty: &TokenStream,
+) -> TokenStream {
+    let span = here(ty.span());
+    let asking = |question: TokenStream| quote_spanned!(span=> { use __d::Misfit as _; let _ = <__d::Fits<(), ()>>::FITS; #question });
     let levels =
-        std::iter::successors(Some(base.clone()), |inner| Some(quote!(__d::Each<#inner>))).take(4);
-    quote_spanned! {here(ty.span())=>
-        <__d::Depth<{
-            use __d::Misfit as _;
-            let _ = <__d::Fits<(), ()>>::FITS;
-            __d::reach(<__d::Fits<#base, #ty>>::IS_OPTION, [#(<__d::Fits<#levels, #ty>>::FITS),*])
-        }> as __d::Wrap<#base>>::Codec
-    }
+        std::iter::successors(Some(plain.clone()), |inner| Some(quote!(__d::Each<#inner>))).take(4);
+    let depth = asking(quote_spanned! {span=>
+        __d::reach(<__d::Fits<#plain, #ty>>::IS_OPTION, [#(<__d::Fits<#levels, #ty>>::FITS),*])
+    });
+    let wrapped =
+        |base: TokenStream| quote_spanned!(span=> <__d::Depth<#depth> as __d::Wrap<#base>>::Codec);
+    let comparing = wrapped(base(&quote!(true)));
+    wrapped(base(&asking(quote_spanned!(span=> <__d::Fits<#comparing, #ty>>::FITS))))
 }

@@ -71,9 +71,9 @@ async fn lists_what_is_in_stock_page_by_page() {
 #[tokio::test]
 async fn refuses_an_edit_of_a_stale_copy() {
     let service = Service::start().await;
-    assert_eq!(service.save("tea", 1, 0).await.1["version"], 1);
-    assert_eq!(service.save("tea", 2, 1).await.1["version"], 2);
-    assert_eq!(service.save("tea", 3, 1).await.0, 409);
+    let first = service.save("tea", 1, 0).await.1["version"].as_u64().unwrap();
+    assert_eq!(service.save("tea", 2, first).await.1["version"], first + 1);
+    assert_eq!(service.save("tea", 3, first).await.0, 409);
 }
 
 #[tokio::test]

@@ -58,9 +58,10 @@ async fn gets_come_in_order_with_repeats_and_several_entities() {
         Shop::key(Product::key("1")),
     ];
     let one = || Some(Shop::Product(product("1", 1).into()));
+    let version = shop.get(Order::key("a", 1)).consistent().send().await.unwrap().unwrap().version;
     assert_eq!(
         shop.batch_get(&keys).consistent().send().await.unwrap(),
-        [one(), None, Some(Shop::Order(Order { version: 1, ..order("a", 1) })), one()]
+        [one(), None, Some(Shop::Order(Order { version, ..order("a", 1) })), one()]
     );
 }
 

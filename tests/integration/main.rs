@@ -5,21 +5,24 @@
 mod support;
 
 mod batches;
-mod chaos;
+mod company;
 mod compile_errors;
 mod conditions;
 mod evolution;
 mod exports;
 mod golden;
+mod history;
 mod hygiene;
 mod interceptors;
 mod interop;
 mod keys;
 mod legacy;
+mod modify;
 mod privacy;
 mod queries;
 mod resuming;
 mod retries;
+mod rules;
 mod senders;
 mod serde_fields;
 mod streams;

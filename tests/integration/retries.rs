@@ -16,14 +16,7 @@ use tokio::time::Instant;
 use crate::support::shop::{Customer, Order, Product, Shop, customer, order, product};
 use crate::support::{SENDERS, TestTable, fails, scripted};
 
-const LOST_REPLIES: [Fault; 6] = [
-    Fault::DropAfter,
-    Fault::ServerErrorAfter,
-    Fault::CutBody,
-    Fault::CorruptBody,
-    Fault::WrongChecksum,
-    Fault::HtmlPage,
-];
+const LOST_REPLIES: [Fault; 3] = [Fault::DropAfter, Fault::ServerErrorAfter, Fault::HtmlPage];
 
 #[tokio::test]
 async fn a_write_that_may_have_landed_is_resent_only_if_that_is_harmless() {
@@ -50,23 +43,24 @@ async fn a_write_that_may_have_landed_is_resent_only_if_that_is_harmless() {
                     );
                 };
             }
-            expect!(shop.put(&product("tea", 10)), None, 2);
+            let overwriting = shop.resend_overwrites();
+            expect!(shop.put(&product("tea", 10)), Some(unknown), 1);
+            expect!(overwriting.put(&product("tea", 10)), None, 2);
             expect!(shop.get(&key), None, 2);
-            expect!(shop.update(&key).set(Product::LABELS.key("a"), "b"), None, 2);
-            expect!(shop.update(&key).add(Product::STOCK, 5), Some(unknown), 1);
+            expect!(overwriting.update(&key).set(Product::LABELS.key("a"), "b"), None, 2);
+            expect!(overwriting.update(&key).add(Product::STOCK, 5), Some(unknown), 1);
             assert_eq!(shop.beside.get(&key).consistent().send().await.unwrap().unwrap().stock, 15);
-            expect!(shop.update(&key).set(Product::STOCK, 1).return_old(), Some(unknown), 1);
-            expect!(shop.delete(&key), None, 2);
-            expect!(shop.create(&order("a", n)), Some(unknown), 2);
-            expect!(
-                shop.update(Order::key("a", n)).add(Order::TOTAL_CENTS, 1).if_version(1),
-                Some(unknown),
-                2
-            );
-            expect!(shop.update(Order::key("a", n)).set(Order::NOTE, "x"), Some(unknown), 1);
-            let stored =
-                shop.beside.get(Order::key("a", n)).consistent().send().await.unwrap().unwrap();
-            assert_eq!((stored.total_cents, stored.version), (1001, 3));
+            expect!(overwriting.update(&key).set(Product::STOCK, 1).return_old(), Some(unknown), 1);
+            expect!(overwriting.delete(&key), None, 2);
+
+            let get = shop.beside.get(Order::key("a", n)).consistent();
+            expect!(shop.create(&order("a", n)), None, 2);
+            let first = get.clone().send().await.unwrap().unwrap().version;
+            let add = shop.update(Order::key("a", n)).add(Order::TOTAL_CENTS, 1);
+            expect!(add.if_version(first), Some(unknown), 2);
+            expect!(overwriting.update(Order::key("a", n)).set(Order::NOTE, "x"), Some(unknown), 1);
+            let stored = get.send().await.unwrap().unwrap();
+            assert_eq!((stored.total_cents, stored.version), (1001, first + 2));
         }
         shop.put(&product("tea", 10)).send().await.unwrap();
         shop.faults.take_requests();
@@ -77,6 +71,29 @@ async fn a_write_that_may_have_landed_is_resent_only_if_that_is_harmless() {
             &[],
         );
         assert_eq!(shop.faults.take_operations(), ["GetItem", "UpdateItem"]);
+    }
+}
+
+#[tokio::test]
+async fn a_success_from_dynamodb_means_applied_however_its_body_arrives() {
+    for sender in SENDERS {
+        let shop = TestTable::new(sender, &Schema::new().including::<Shop>()).await;
+        let add = || {
+            shop.upsert(Product::key("tea")).add(Product::STOCK, 1).timeout(Duration::from_secs(2))
+        };
+        for fault in [Fault::CutBody, Fault::CorruptBody, Fault::WrongChecksum, Fault::StallInBody]
+        {
+            shop.faults.script([fault]);
+            add().send().await.unwrap();
+        }
+        shop.faults.script([Fault::CutBody, Fault::WrongChecksum]);
+        add().exactly_once().send().await.unwrap();
+        fails(add().return_new().send().await, ErrorKind::DecodeAfterWrite, &["was applied"]);
+        assert_eq!(shop.faults.take_operations().len(), 6);
+        assert_eq!(
+            shop.beside.get(Product::key("tea")).consistent().send().await.unwrap().unwrap().stock,
+            6
+        );
     }
 }
 
@@ -107,13 +124,20 @@ async fn a_definite_refusal_is_retried_for_any_write_and_then_reported_as_itself
             assert_eq!(faults.unused(), 0);
         }
         faults.script([Fault::DropBefore, Fault::Throttle, Fault::Throttle, Fault::Throttle]);
-        fails(shop.put(&customer("a")).send().await, ErrorKind::OutcomeUnknown, &[]);
-        faults.script(vec![Fault::reply("<html>Sign in to the network</html>"); 4]);
-        fails(
-            shop.put(&customer("a")).send().await,
-            ErrorKind::OutcomeUnknown,
-            &["not a whole JSON object"],
-        );
+        let put = shop.put(&customer("a"));
+        fails(put.clone().at_least_once().send().await, ErrorKind::OutcomeUnknown, &[]);
+        for page in ["<html>Sign in to the network</html>", "{ Sign in }"] {
+            faults.script([Fault::Reply {
+                status: 200,
+                headers: vec![("x-amzn-requestid", String::new())],
+                body: page.into(),
+            }]);
+            fails(
+                put.clone().send().await,
+                ErrorKind::OutcomeUnknown,
+                &["not a whole JSON object"],
+            );
+        }
     }
 }
 
@@ -248,10 +272,11 @@ async fn every_attempt_and_command_has_a_time_limit() {
 async fn a_stalled_body_times_out_and_a_dropped_future_leaves_nothing_running() {
     for sender in SENDERS {
         let shop = TestTable::new(sender, &Schema::new().including::<Shop>()).await;
+        shop.put(&customer("a")).send().await.unwrap();
         shop.faults.script([Fault::StallInBody]);
         fails(
-            shop.put(&customer("a")).timeout(Duration::from_millis(500)).send().await,
-            ErrorKind::OutcomeUnknown,
+            shop.get(Customer::key("a")).timeout(Duration::from_millis(500)).send().await,
+            ErrorKind::Timeout,
             &[],
         );
 

@@ -98,12 +98,12 @@ async fn each_view_gives_its_images_and_a_sweep_shows_as_expiry() {
         shop.seed(r#"{"pk":{"S":"STRANGER"},"sk":{"S":"1"}}"#).await;
         shop.put(&product("tea", 2)).send().await.unwrap();
         shop.delete(Product::key("tea")).send().await.unwrap();
-        shop.put(&expiring).send().await.unwrap();
+        let version = shop.put(&expiring).send().await.unwrap();
         assert_eq!(shop.beside.client().engine().unwrap().sweep_expired().unwrap(), 1);
 
         let (tea, stored) = (
             |stock| Shop::Product(product("tea", stock).into()),
-            Shop::Order(Order { version: 1, ..expiring }),
+            Shop::Order(Order { version, ..expiring }),
         );
         let expected = [
             ("Product", ChangeKind::Inserted { new: has_new.then(|| tea(1)) }),

@@ -31,7 +31,10 @@ async fn a_failure_names_the_step_its_reason_and_the_stored_entity() {
         ErrorKind::VersionConflict,
         &["step 1", "Order"],
     );
-    assert_eq!((error.step(), error.stored::<Order>().unwrap().version), (Some(1), 2));
+    assert_eq!(
+        (error.step(), error.stored::<Order>().unwrap().version),
+        (Some(1), stale.version + 1)
+    );
     fails(
         first().step(shop.update(Product::key("tea")).subtract(Product::STOCK, 2)).send().await,
         ErrorKind::OutOfRange,
@@ -129,23 +132,23 @@ async fn a_resend_is_the_same_bytes_and_takes_effect_once() {
 }
 
 #[tokio::test]
-async fn a_new_plan_has_a_new_token_unless_an_attempt_may_still_arrive() {
+async fn each_token_goes_with_one_body() {
     let shop = TestTable::of::<Product>().await;
-    for (fault, same_token) in [(None, false), (Some(Fault::DropBefore), true)] {
-        shop.seed(r#"{"pk":{"S":"PRODUCT#tea"},"sk":{"S":"DETAILS"},"sku":{"S":"tea"},"stock":{"N":"1"}}"#).await;
-        shop.faults.script(fault);
-        shop.update(Product::key("tea"))
-            .set(Product::LABELS.key("a"), "b")
-            .exactly_once()
-            .send()
-            .await
-            .unwrap();
-        let tokens = tokens(&shop.faults.take_requests());
-        assert_eq!(
-            (tokens.len() - usize::from(same_token), tokens[0] == tokens[tokens.len() - 1]),
-            (2, same_token)
-        );
-    }
+    let bare =
+        r#"{"pk":{"S":"PRODUCT#tea"},"sk":{"S":"DETAILS"},"sku":{"S":"tea"},"stock":{"N":"1"}}"#;
+    let label =
+        || shop.update(Product::key("tea")).set(Product::LABELS.key("a"), "b").exactly_once();
+    shop.seed(bare).await;
+    label().send().await.unwrap();
+    let [first, second] = tokens(&shop.faults.take_requests()).try_into().unwrap();
+    assert_ne!(first, second);
+
+    // The first request may still arrive, so no other plan can follow it.
+    shop.seed(bare).await;
+    shop.faults.script([Fault::DropBefore]);
+    fails(label().send().await, ErrorKind::OutcomeUnknown, &[]);
+    let requests = shop.faults.take_requests();
+    assert!(requests.len() == 2 && requests[0].body == requests[1].body);
 }
 
 #[tokio::test]

@@ -179,9 +179,11 @@ async fn run(sender: Sender, seed: u64) {
             require(id != STRANGER, ErrorKind::WrongEntity),
             require(holds, ErrorKind::ConditionFailed),
         );
+        let live_version = live.as_ref().map_or(0, |doc| doc.version);
         let found = live.clone().ok_or(ErrorKind::NotFound);
         let stored = |doc: Doc, has_unknown| {
-            Some((Doc { version: doc.version + 1, ..doc }, has_unknown == Some(true)))
+            let version = if live_version == 0 { 0 } else { doc.version + 1 };
+            Some((Doc { version, ..doc }, has_unknown == Some(true)))
         };
         let (result, expected) = match verb {
             0 => (
@@ -255,7 +257,15 @@ async fn run(sender: Sender, seed: u64) {
             "{context}"
         );
         match expected {
-            Ok(Some(item)) => drop(model.insert(id, item)),
+            Ok(Some(mut item)) => {
+                if item.0.version == 0 {
+                    // A first version is random.
+                    let drawn = table.beside.get(Doc::key(id)).include_expired().send().await;
+                    item.0.version = drawn.unwrap().unwrap().version;
+                    assert!((2..1 << 30).contains(&item.0.version), "{context}");
+                }
+                model.insert(id, item);
+            }
             Ok(None) => drop(model.remove(&id)),
             Err(_) => {}
         }

@@ -40,7 +40,7 @@ async fn the_main_job_works_through_both_senders() {
                 lines,
                 promo_codes: [].into(),
                 note: None,
-                version: 2,
+                version: placed.version + 1,
                 ..placed
             }
         );
@@ -82,13 +82,21 @@ async fn a_failed_write_says_why_and_offers_the_stored_entity() {
         (shop.create(&stored).send().await.map(drop), ErrorKind::AlreadyExists),
         (shop.put(&order("alice", 1)).send().await.map(drop), ErrorKind::VersionConflict),
         (shop.delete(&order("alice", 1)).send().await, ErrorKind::VersionConflict),
-        (shop.delete(&key).if_version(2).send().await, ErrorKind::VersionConflict),
+        (shop.delete(&key).if_version(stored.version + 1).send().await, ErrorKind::VersionConflict),
         (
-            shop.update(&key).if_version(2).condition(Order::NOTE.is_none()).send().await,
+            shop.update(&key)
+                .if_version(stored.version + 1)
+                .condition(Order::NOTE.is_none())
+                .send()
+                .await,
             ErrorKind::VersionConflict,
         ),
         (
-            shop.update(&key).if_version(1).condition(Order::NOTE.is_none()).send().await,
+            shop.update(&key)
+                .if_version(stored.version)
+                .condition(Order::NOTE.is_none())
+                .send()
+                .await,
             ErrorKind::ConditionFailed,
         ),
         (
@@ -105,7 +113,7 @@ async fn a_failed_write_says_why_and_offers_the_stored_entity() {
         assert_eq!(error.stored(), Some(stored.clone()));
         assert_eq!(Order::parse_key(error.key().unwrap()).unwrap(), key);
     }
-    assert_eq!(shop.put(&stored).send().await.unwrap(), 2);
+    assert_eq!(shop.put(&stored).send().await.unwrap(), stored.version + 1);
     shop.delete(&key).send().await.unwrap();
     assert_eq!(shop.delete(&key).return_old().send().await.unwrap(), None);
 }
@@ -123,7 +131,8 @@ async fn an_adopted_item_with_no_version_counts_as_zero() {
             1 => shop.update(loaded.primary_key()).if_version(0).send().await.unwrap(),
             _ => shop.update(loaded.primary_key()).send().await.unwrap(),
         }
-        assert_eq!((loaded.version, &shop.only_item().await["version"]), (0, &number(1)));
+        let first = Order::from_item(&shop.only_item().await).unwrap().version;
+        assert!(loaded.version == 0 && (2..1 << 30).contains(&first));
     }
 }
 
@@ -163,7 +172,7 @@ async fn stamps_come_from_the_configured_clock_and_feed_keys() {
     posts.put(&first).send().await.unwrap();
     assert_eq!(load().await.created, first.created);
     posts.put(&Post { created: None, ..first }).send().await.unwrap();
-    assert!(load().await.created > first.created);
+    assert_eq!(load().await.created, first.created);
 
     let blank = Post { id: 1, likes: 0, created: None, updated: Timestamp::UNIX_EPOCH };
     posts.delete(&blank).send().await.unwrap();
@@ -174,7 +183,7 @@ async fn stamps_come_from_the_configured_clock_and_feed_keys() {
     let batched = load().await.created;
     assert!(batched > created);
     posts.client().transact_write().step(posts.put(&blank)).send().await.unwrap();
-    assert!(load().await.created > batched);
+    assert_eq!(load().await.created, batched);
 }
 
 #[tokio::test]
@@ -279,38 +288,12 @@ async fn modify_writes_only_what_changed_and_keeps_unknown_attributes() {
     fails(shop.modify(Customer::key("b"), |_| {}).send().await, ErrorKind::NotFound, &[]);
 }
 
-#[tokio::test]
-async fn unknown_attributes_follow_their_list_element() {
-    let shop = TestTable::of::<Order>().await;
-    let mut stored =
-        Order { lines: vec![line("A"), line("B"), line("C")], ..order("a", 1) }.to_item().unwrap();
-    let gift = item(r#"{"sku":{"S":"B"},"quantity":{"N":"1"},"gift":{"BOOL":true}}"#);
-    let Some(AttributeValue::L(lines)) = stored.get_mut("lines") else { unreachable!() };
-    lines[1] = AttributeValue::M(gift);
-    shop.seed(&canonical(&stored)).await;
-    let gifts = async |change: fn(&mut Order)| {
-        shop.modify(Order::key("a", 1), change).send().await.unwrap();
-        let lines = shop.only_item().await.remove("lines").unwrap();
-        let gifts = lines
-            .as_l()
-            .unwrap()
-            .iter()
-            .map(|line| line.as_m().unwrap())
-            .filter(|line| line.contains_key("gift"));
-        gifts.map(|line| line["sku"].clone()).collect::<Vec<_>>()
-    };
-    assert_eq!(gifts(|order| order.lines.swap(0, 1)).await, [text("B")]);
-    assert_eq!(gifts(|order| order.lines[0].quantity = 5).await, [text("B")]);
-    assert_eq!(gifts(|order| order.lines.insert(0, line("D"))).await, [text("B")]);
-    assert_eq!(gifts(|order| order.lines.retain(|line| line.sku != "B")).await, []);
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn sixty_four_tasks_lose_nothing() {
     embedded_only!("moto does not make a conditional write atomic");
     let shop = TestTable::of::<Shop>().await;
     shop.put(&product("tea", 0)).send().await.unwrap();
-    shop.put(&order("a", 1)).send().await.unwrap();
+    let first = shop.put(&order("a", 1)).send().await.unwrap();
     let task = |_| {
         let shop = Table::clone(&shop);
         tokio::spawn(async move {
@@ -322,7 +305,7 @@ async fn sixty_four_tasks_lose_nothing() {
     try_join_all((0..64).map(task)).await.unwrap();
     assert_eq!(shop.get(Product::key("tea")).send().await.unwrap().unwrap().stock, 64 * 101);
     let order = shop.get(Order::key("a", 1)).send().await.unwrap().unwrap();
-    assert_eq!((order.total_cents, order.version), (1064, 65));
+    assert_eq!((order.total_cents, order.version), (1064, first + 64));
 }
 
 #[tokio::test]

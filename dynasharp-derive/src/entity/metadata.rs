@@ -265,6 +265,7 @@ impl<'a> Writer<'a> {
                 .map(|field| &entity.field(field).constant)
                 .map(|constant| quote!(&#constant.meta)),
         );
+        let first_version = optional(entity.first_version.map(|number| quote!(#number)));
         let [version, created_at, updated_at] =
             [entity.version, entity.created_at, entity.updated_at]
                 .map(|input| optional(input.map(input_constant).map(|input| quote!(&#input))));
@@ -281,6 +282,7 @@ impl<'a> Writer<'a> {
                 discriminator: #discriminator,
                 ttl: #ttl,
                 version: #version,
+                first_version: #first_version,
                 created_at: #created_at,
                 updated_at: #updated_at,
                 is_broken: __IS_BROKEN,

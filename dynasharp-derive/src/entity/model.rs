@@ -17,6 +17,7 @@ pub struct Entity<'a> {
     pub discriminator: Option<(String, String)>,
     /// The position of the TTL field.
     pub ttl: Option<usize>,
+    pub first_version: Option<u32>,
     /// The positions of the version's and the stamps' inputs.
     pub version: Option<usize>,
     pub created_at: Option<usize>,

@@ -93,6 +93,7 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         .filter(|entry| entry.name == "global_index" || entry.name == "local_index");
     let indexes = declared.filter_map(|entry| parser.index(entry)).collect();
     let ttl = parser.marked("ttl").map(|(position, _)| position);
+    let first_version = record.fields.iter().find_map(|field| first_version(field, parser.errors));
     let [version, created_at, updated_at] = ["version", "created_at", "updated_at"].map(|name| {
         let (position, flag) = parser.marked(name)?;
         parser.input(&record.fields[position].name(), &flag)
@@ -109,9 +110,25 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         discriminator,
         ttl,
         version,
+        first_version,
         created_at,
         updated_at,
     }
+}
+
+/// The `n` of `version(start = n)`.
+fn first_version(field: &Field, errors: &mut Errors) -> Option<u32> {
+    let arguments = entries(field.options.all("version").next()?.arguments.clone()?, errors);
+    let start: syn::LitInt =
+        Options::new(arguments, &["start"], errors).value("start", "1", errors)?;
+    let number = start.base10_parse().ok().filter(|number| (1..1 << 30).contains(number));
+    if number.is_none() {
+        errors.add(
+            start,
+            "a first version is at least 1, since 0 stands for no item, and below 2^30",
+        );
+    }
+    number
 }
 
 fn delimiter(options: &Options, errors: &mut Errors) -> char {
@@ -140,7 +157,12 @@ impl Parser<'_> {
     /// The one field with this flag.
     fn marked(&mut self, flag: &str) -> Option<(usize, Ident)> {
         let flagged = self.fields.iter().enumerate().filter_map(|(position, field)| {
-            Some((position, field.options.flag(flag, self.errors)?))
+            let with_options = field
+                .options
+                .all(flag)
+                .find(|entry| flag == "version" && entry.arguments.is_some());
+            let name = with_options.map(|entry| entry.name.clone());
+            Some((position, name.or_else(|| field.options.flag(flag, self.errors))?))
         });
         let flagged: Vec<_> = flagged.collect();
         for (_, again) in flagged.iter().skip(1) {

@@ -20,7 +20,7 @@ pub struct BackfillCheckpoint {
 opaque_debug!([] BackfillCheckpoint;);
 
 pub(super) fn fingerprint(schema: &Schema) -> Result<String> {
-    Ok(URL_SAFE_NO_PAD.encode_to_string(&Sha256::digest(schema.to_snapshot()?)[..12]))
+    Ok(URL_SAFE_NO_PAD.encode_to_string(&Sha256::digest(schema.essentials()?)[..12]))
 }
 
 impl BackfillCheckpoint {

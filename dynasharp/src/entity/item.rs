@@ -172,6 +172,7 @@ const UNTYPED: EntityMeta = EntityMeta {
     discriminator: None,
     ttl: None,
     version: None,
+    first_version: None,
     created_at: None,
     updated_at: None,
 };

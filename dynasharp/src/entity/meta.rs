@@ -22,6 +22,8 @@ pub struct EntityMeta {
     pub discriminator: Option<(&'static str, &'static str)>,
     pub ttl: Option<&'static FieldMeta>,
     pub version: Option<&'static Input>,
+    /// Where versions start, if not at random.
+    pub first_version: Option<u32>,
     pub created_at: Option<&'static Input>,
     pub updated_at: Option<&'static Input>,
     /// The derive has reported a mistake, and made up what it lacked.

@@ -10,7 +10,7 @@ pub enum ErrorKind {
     InvalidRequest,
     /// A stored item does not fit its Rust type.
     Decode,
-    /// A write was applied, but the item that it returned does not fit its Rust type.
+    /// A write was applied, but the item that it returned is damaged or does not fit its Rust type.
     DecodeAfterWrite,
     /// `create` found an item.
     AlreadyExists,
@@ -32,7 +32,8 @@ pub enum ErrorKind {
     Contended,
     /// A write may or may not have been applied.
     OutcomeUnknown,
-    /// The transaction's token was used for another request in the last ten minutes.
+    /// An earlier request with the transaction's token may have been applied in the last ten minutes.
+    /// This one differs from it, perhaps only by the time in a stamp, and was not applied.
     TokenReused,
     /// DynamoDB throttled every attempt. Nothing was stored.
     Throttled,

@@ -35,7 +35,8 @@ pub struct Error(Arc<Inner>);
 struct Inner {
     kind: ErrorKind,
     message: Cow<'static, str>,
-    operation: Option<(&'static str, String)>,
+    operation: Option<&'static str>,
+    table: Option<String>,
     entity: Option<&'static str>,
     path: String,
     step: Option<usize>,
@@ -70,12 +71,12 @@ impl Error {
 
     /// The DynamoDB operation that failed, such as `UpdateItem`.
     pub fn operation(&self) -> Option<&str> {
-        self.0.operation.as_ref().map(|(operation, _)| *operation)
+        self.0.operation
     }
 
     /// The name or ARN of the table concerned.
     pub fn table(&self) -> Option<&str> {
-        self.0.operation.as_ref().map(|(_, table)| &**table)
+        self.0.table.as_deref()
     }
 
     /// The name of the entity concerned.
@@ -120,6 +121,7 @@ impl Error {
             kind,
             message: message.into(),
             operation: None,
+            table: None,
             entity: None,
             path: String::new(),
             step: None,
@@ -180,8 +182,19 @@ impl Error {
 
     pub(crate) fn in_operation(self, operation: &'static str, table: &str) -> Self {
         self.edit(|inner| {
-            inner.operation.get_or_insert_with(|| (operation, table.to_owned()));
+            if inner.operation.is_none() {
+                (inner.operation, inner.table) = (Some(operation), Some(table.to_owned()));
+            }
         })
+    }
+
+    /// Of a transaction's tables, names the failed step's, or the only one, or none.
+    pub(crate) fn among_tables<'a>(self, mut tables: impl Iterator<Item = &'a str>) -> Self {
+        let table = match self.step() {
+            Some(step) => tables.nth(step),
+            None => tables.next().filter(|first| tables.all(|table| table == *first)),
+        };
+        self.edit(|inner| inner.table = table.map(str::to_owned))
     }
 
     pub(crate) fn in_step(self, step: usize) -> Self {
@@ -233,8 +246,10 @@ struct Place<'a>(&'a Inner);
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inner = self.0;
-        if let Some((operation, table)) = &inner.operation {
-            write!(f, "{operation} on table `{table}`: ")?;
+        match (inner.operation, &inner.table) {
+            (Some(operation), Some(table)) => write!(f, "{operation} on table `{table}`: ")?,
+            (Some(operation), None) => write!(f, "{operation}: ")?,
+            (None, _) => {}
         }
         if let Some(step) = inner.step {
             write!(f, "step {step}: ")?;

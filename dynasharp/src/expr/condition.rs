@@ -49,6 +49,7 @@ impl<E> Condition<E> {
     /// If DynamoDB could not hold one of the values.
     pub fn to_expression(&self) -> Result<Expression> {
         let (mut text, mut renderer) = (Vec::new(), Renderer::new());
+        self.test.check_operators()?;
         renderer.conjunction(&[&self.test], &mut text)?;
         let names = renderer.names().iter().enumerate();
         let values = renderer.values().iter().enumerate().map(|(number, value)| {

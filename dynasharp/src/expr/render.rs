@@ -216,17 +216,7 @@ impl<'a> Renderer<'a> {
     pub(crate) fn conjunction(&mut self, tests: &[&'a Test], out: &mut Vec<u8>) -> Result<()> {
         let tests = || tests.iter().copied().filter(|test| test.constant() != Some(true));
         let context = if tests().nth(1).is_some() { Binding::And } else { Binding::Or };
-        let start = out.len();
-        self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))?;
-        // No operator takes less than three bytes.
-        if out.len() - start > 3 * MAX_OPERATORS
-            && tests().map(|test| test.operators() + 1).sum::<usize>() > MAX_OPERATORS + 1
-        {
-            return Err(Error::request(
-                "the condition is over DynamoDB's limit of 300 operators and functions",
-            ));
-        }
-        Ok(())
+        self.separated(tests(), " AND ", out, |this, test, out| this.test(test, context, out))
     }
 
     pub(crate) fn projection(&mut self, names: &[&'a str], out: &mut Vec<u8>) -> Result<()> {
@@ -325,4 +315,29 @@ impl Substitute<'_> {
 
 pub(crate) fn too_long(what: &str) -> Error {
     Error::request(format!("{what} is over DynamoDB's limit of 4,096 bytes"))
+}
+
+impl Test {
+    /// The length of its text alone. One that cannot be rendered is longer than any.
+    pub(crate) fn text_len(&self) -> usize {
+        let mut text = Vec::new();
+        Renderer::new().conjunction(&[self], &mut text).map_or(usize::MAX, |()| text.len())
+    }
+
+    /// Whether it leaves room in an expression for a key condition's placeholders, or other guards.
+    pub(crate) fn fits_beside_others(&self) -> bool {
+        !matches!(self, Self::All(_) | Self::Any(_) | Self::Not(_))
+            || (self.operators() <= MAX_OPERATORS * 9 / 10
+                && self.text_len() <= MAX_EXPRESSION * 3 / 4)
+    }
+
+    /// AWS documents this limit only for updates, but applies it to conditions too.
+    pub(crate) fn check_operators(&self) -> Result<()> {
+        match self.operators() {
+            ..=MAX_OPERATORS => Ok(()),
+            _ => Err(Error::request(
+                "the condition is over DynamoDB's limit of 300 operators and functions",
+            )),
+        }
+    }
 }

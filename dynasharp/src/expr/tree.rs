@@ -240,9 +240,13 @@ impl Test {
         }
     }
 
-    /// Whether both ask for one type at one path, as the guards of sibling paths do.
-    pub(crate) fn is_same_type_test(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) if x == y && a.is(b))
+    /// Whether both ask for one type or presence at one path, as the guards of sibling paths do.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) => x == y && a.is(b),
+            (Self::Exists(Arg::Path(a), x), Self::Exists(Arg::Path(b), y)) => x == y && a.is(b),
+            _ => false,
+        }
     }
 
     /// The operators and functions, of which DynamoDB allows 300 in an expression.

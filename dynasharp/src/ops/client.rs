@@ -55,7 +55,7 @@ impl Client {
 
     /// Opens a table by its name or ARN. This makes no network call.
     pub fn table(&self, name: impl Into<String>) -> Table {
-        Table::new(self.clone(), name.into(), None)
+        Table::new(self.clone(), name.into())
     }
 
     /// The AWS SDK's client, for whatever dynasharp does not cover.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Table;
 use crate::entity::{Envelope, Expiry, Found, Readable};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::transport::{Answer, Call, Effect};
 use crate::value::Decoder;
 use crate::wire::{self, Body, Operation};
@@ -105,6 +105,15 @@ impl Session {
     /// `None` if the deadline comes first.
     pub(crate) async fn in_time<T>(&self, future: impl Future<Output = T>) -> Option<T> {
         crate::transport::within(self.deadline, future).await
+    }
+
+    /// Whether a request that must be made anew may follow so many lost replies. If so, it waits.
+    pub(crate) async fn waits_after_loss(&self, table: &Table, error: &Error, losses: u32) -> bool {
+        let Some(wait) = table.client().transport.wait_after_loss(error, losses) else {
+            return false;
+        };
+        self.pause(wait).await;
+        true
     }
 
     /// Waits, but not past the deadline, at which the next call fails unsent.

@@ -7,20 +7,54 @@ use super::Client;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
 use crate::wire::TableName;
+use crate::write::Delivery;
 
 /// One table, through which all commands are made. Clones are cheap.
 #[derive(Clone)]
 pub struct Table(Arc<Inner>);
 
+#[derive(Clone)]
 struct Inner {
     client: Client,
     name: TableName,
     untyped: Option<&'static EntityMeta>,
+    delivery: Delivery,
 }
 
 impl Table {
-    pub(super) fn new(client: Client, name: String, untyped: Option<&'static EntityMeta>) -> Self {
-        Self(Arc::new(Inner { client, name: TableName::new(name), untyped }))
+    pub(super) fn new(client: Client, name: String) -> Self {
+        Self(Arc::new(Inner {
+            client,
+            name: TableName::new(name),
+            untyped: None,
+            delivery: Delivery::AtMostOnce,
+        }))
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut Inner)) -> Self {
+        let mut table = self.clone();
+        change(Arc::make_mut(&mut table.0));
+        table
+    }
+
+    /// The same table, for data where the last writer should win. After a lost reply, a `create`, a
+    /// `put`, a `delete` or an update that only sets values is sent again, as the AWS SDK would send
+    /// it. It can then land after another writer's change, and undo that.
+    #[must_use]
+    pub fn resend_overwrites(&self) -> Self {
+        self.changed(|table| table.delivery = Delivery::Overwrites)
+    }
+
+    /// The same table, with every single write sent under a token, at twice the cost. After a lost
+    /// reply it is sent again, and DynamoDB applies it once.
+    #[must_use]
+    pub fn exactly_once(&self) -> Self {
+        self.changed(|table| table.delivery = Delivery::ExactlyOnce)
+    }
+
+    #[inline]
+    pub(crate) fn delivery(&self) -> Delivery {
+        self.0.delivery
     }
 
     /// The table's name or ARN.
@@ -51,11 +85,7 @@ impl Table {
     }
 
     fn with_key_names(&self, partition: &str, sort: Option<&str>) -> Self {
-        Self::new(
-            self.client().clone(),
-            self.name().to_owned(),
-            Some(untyped_meta("", partition, sort)),
-        )
+        self.changed(|table| table.untyped = Some(untyped_meta("", partition, sort)))
     }
 
     pub(crate) fn named_keys(&self) -> Option<&'static EntityMeta> {

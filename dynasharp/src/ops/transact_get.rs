@@ -117,13 +117,13 @@ opaque_debug! {
 impl<G: Gets> TransactGet<G> {
     settings_methods!();
 
-    /// The first table, if there is one, and the body.
-    fn body(&self) -> Result<(Option<Table>, Body)> {
+    /// Each get's table, and the body.
+    fn body(&self) -> Result<(Vec<Table>, Body)> {
         let mut lookups = Lookups::default();
         self.gets.list(&mut lookups)?;
         check_steps(&self.client, &lookups.0, |(table, key, _)| (table, key))?;
         let body = wire::get::transaction(lookups.0.iter().map(|(.., get)| get));
-        Ok((lookups.0.first().map(|(table, ..)| Table::clone(table)), body))
+        Ok((lookups.0.iter().map(|(table, ..)| Table::clone(table)).collect(), body))
     }
 
     /// The body of the request that [`send`](Self::send) would make.
@@ -142,14 +142,16 @@ impl<G: Gets> TransactGet<G> {
     /// [`InvalidRequest`](ErrorKind::InvalidRequest) for over 100 keys or a repeated one, and
     /// [`Decode`](ErrorKind::Decode) if an item does not fit.
     pub async fn send(self) -> Result<G::Output> {
-        let (Some(table), body) = self.body()? else {
+        let (tables, body) = self.body()?;
+        let Some(table) = tables.first() else {
             return self.gets.read(&mut Replies(Vec::new().into_iter()));
         };
         let answer = self
             .settings
             .start()
-            .call(&table, Operation::TransactGetItems, body, Effect::Read)
-            .await?;
+            .call(table, Operation::TransactGetItems, body, Effect::Read)
+            .await
+            .map_err(|error| error.among_tables(tables.iter().map(Table::name)))?;
         let items = wire::get::transaction_reply(&answer.body)?;
         self.gets.read(&mut Replies(items.into_iter()))
     }

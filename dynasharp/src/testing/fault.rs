@@ -43,6 +43,9 @@ pub enum Fault {
     DropBefore,
     /// The connection drops after.
     DropAfter,
+    /// The connection drops, and the request reaches the server so long afterwards. See
+    /// [`Faults::wait_for_late_requests`](super::Faults::wait_for_late_requests).
+    Late(Duration),
     /// No reply ever comes, and the server sees nothing.
     Stall,
     /// The reply's body stops halfway, and never ends.
@@ -105,6 +108,7 @@ impl Fault {
             Self::ServerErrorAfter,
             Self::DropBefore,
             Self::DropAfter,
+            Self::Late(Duration::from_millis(rng.u64(..100))),
             Self::Stall,
             Self::StallInBody,
             Self::CutBody,
@@ -171,7 +175,7 @@ impl Fault {
             Ok::<_, ConnectorError>((reply, body))
         };
         match self {
-            Self::DropBefore => return Err(ConnectorError::io(dropped().into())),
+            Self::DropBefore | Self::Late(_) => return Err(ConnectorError::io(dropped().into())),
             Self::Stall => return std::future::pending().await,
             Self::Delay(delay) => tokio::time::sleep(*delay).await,
             Self::Unprocessed(count) => {

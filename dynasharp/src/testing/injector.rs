@@ -12,6 +12,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_types::SdkConfig;
 use bytes::Bytes;
+use tokio::task::JoinHandle;
 
 use super::Fault;
 use crate::debug::opaque_debug;
@@ -26,6 +27,7 @@ struct State {
     script: VecDeque<(Option<String>, Fault)>,
     random: Option<(fastrand::Rng, f64)>,
     log: Vec<SentRequest>,
+    late: Vec<JoinHandle<()>>,
 }
 
 /// One request in the log.
@@ -106,6 +108,12 @@ impl Faults {
         self.state().random = Some((fastrand::Rng::with_seed(seed), share));
     }
 
+    /// Waits until the server has answered every [`Late`](Fault::Late) request so far.
+    pub async fn wait_for_late_requests(&self) {
+        let late = std::mem::take(&mut self.state().late);
+        futures_util::future::join_all(late).await;
+    }
+
     /// The number of scripted faults that no request has met yet.
     pub fn unused(&self) -> usize {
         self.state().script.len()
@@ -174,6 +182,16 @@ impl HttpClient for Injector<SharedHttpClient> {
 impl HttpConnector for Injector<SharedHttpConnector> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let (sent, server) = (self.faults.decide(&request), self.server.clone());
+        if let (Fault::Late(delay), Some(server), Some(request)) =
+            (sent.fault.clone(), server.clone(), request.try_clone())
+        {
+            let mut state = self.faults.state();
+            state.late.retain(|task| !task.is_finished());
+            state.late.push(tokio::spawn(async move {
+                tokio::time::sleep(delay).await;
+                drop(server.call(request).await);
+            }));
+        }
         HttpConnectorFuture::new(async move {
             // No real reply comes at once, so concurrent requests all leave before the first returns.
             drop(tokio::spawn(std::future::ready(())).await);

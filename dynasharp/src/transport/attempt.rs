@@ -12,6 +12,7 @@ use crate::error::{BoxError, Error, ErrorKind, Result};
 pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
 pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 
+const REQUEST_ID: &str = "x-amzn-requestid";
 pub(super) const TARGET: http::HeaderName = http::HeaderName::from_static("x-amz-target");
 
 pub(super) struct Reply {
@@ -22,8 +23,13 @@ pub(super) struct Reply {
 
 impl Reply {
     pub(super) fn request_id(&self) -> Option<&str> {
-        self.headers.get("x-amzn-requestid")
+        self.headers.get(REQUEST_ID)
     }
+}
+
+/// Whether a reply's head is DynamoDB's own success, and not a proxy's.
+pub(super) fn confirms(status: u16, headers: &Headers) -> bool {
+    status == 200 && headers.get(REQUEST_ID).is_some_and(|id| !id.is_empty())
 }
 
 /// An attempt that brought no whole reply.
@@ -32,15 +38,17 @@ pub(super) struct Lost {
     /// Whether the service may have acted on the request.
     pub(super) may_have_arrived: bool,
     pub(super) is_transient: bool,
+    /// Whether the reply began as DynamoDB's success does.
+    pub(super) is_confirmed: bool,
 }
 
 impl Lost {
     pub(super) fn unsent(error: Error) -> Self {
-        Self { error, may_have_arrived: false, is_transient: false }
+        Self { error, may_have_arrived: false, is_transient: false, is_confirmed: false }
     }
 
     pub(super) fn midway(error: Error) -> Self {
-        Self { error, may_have_arrived: true, is_transient: true }
+        Self { error, may_have_arrived: true, is_transient: true, is_confirmed: false }
     }
 
     pub(super) fn timed_out(may_have_arrived: bool) -> Self {
@@ -72,6 +80,7 @@ impl Lost {
         };
         Self {
             is_transient: !error.is_user(),
+            is_confirmed: false,
             may_have_arrived: !never_connected,
             error: Error::new(kind, message).with_source(error),
         }

@@ -66,7 +66,7 @@ fn meaning(code: &str) -> (ErrorKind, Option<Cause>) {
 /// The service's message can quote values and, for a bad signature, the session token. So the
 /// text says what we recognise in it, and the message itself waits behind an accessor.
 fn explain(code: &str, message: &str) -> Error {
-    const HINTS: [(&str, &str); 9] = [
+    const HINTS: [(&str, &str); 10] = [
         ("start key", "the cursor does not fit the read"),
         ("starting key", "the cursor does not fit the read"),
         ("does not match the schema", "the key does not match the table's; `plan` shows how"),
@@ -74,6 +74,10 @@ fn explain(code: &str, message: &str) -> Error {
         ("key schema element", "the key does not match the table's; `plan` shows how"),
         ("type mismatch", "a key attribute has another type than the table declares"),
         ("specified index", "the table lacks the index; `apply` adds it"),
+        (
+            "too many operators",
+            "the condition has too many tests; for `modify`, add a `#[dynamo(version)]` field",
+        ),
         ("item size", "the item would be over 400 KB"),
         ("significant digits", "a number would have more than 38 digits"),
     ];
@@ -89,7 +93,7 @@ fn explain(code: &str, message: &str) -> Error {
         (Some(hint), _) => HINTS[hint].1,
         (_, ErrorKind::TableNotFound) => "it does not exist, or is not active yet",
         (_, ErrorKind::TokenReused) => {
-            "the token was used for another request in the last ten minutes"
+            "an earlier request with this token may have been applied; this one differs from it, and was not"
         }
         _ if code == "AccessDeniedException" => message,
         _ => "see `Error::detail`",

@@ -10,12 +10,12 @@ use bytes::Bytes;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::attempt::{Lost, Reply};
+use super::attempt::{Lost, Reply, confirms};
 use super::refusal::{self, Cause};
 use super::{Sender, Transport, span};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Moment;
-use crate::wire::Operation;
+use crate::wire::{self, Operation};
 
 const DEFAULT_ATTEMPT_LIMIT: Duration = Duration::from_secs(30);
 const BUDGET: u32 = 500;
@@ -40,7 +40,15 @@ pub(crate) struct Call<'a> {
     pub(crate) deadline: Option<Instant>,
 }
 
+impl Call<'_> {
+    /// Whether a success means that a write was applied whole, whatever the reply's body says.
+    fn is_done_by_success(&self) -> bool {
+        self.effect != Effect::Read && self.operation != Operation::BatchWriteItem
+    }
+}
+
 pub(crate) struct Answer {
+    /// Empty if a write was applied, but its reply was damaged.
     pub(crate) body: Bytes,
     /// Whether an earlier attempt may have been applied as well.
     pub(crate) followed_doubt: bool,
@@ -125,6 +133,7 @@ struct Failure {
     error: Error,
     cause: Option<Cause>,
     may_have_applied: bool,
+    is_confirmed: bool,
     retry_after: Duration,
 }
 
@@ -134,6 +143,7 @@ impl From<Lost> for Failure {
             error: lost.error,
             cause: lost.is_transient.then_some(Cause::Transient),
             may_have_applied: lost.may_have_arrived,
+            is_confirmed: lost.is_confirmed,
             retry_after: Duration::ZERO,
         }
     }
@@ -147,6 +157,12 @@ impl Transport {
             span::record_failure(&span, &error);
             error.in_operation(call.operation.name(), call.table)
         })
+    }
+
+    /// For a request that must be made anew before it is sent again: the wait after so many lost
+    /// replies, if there is to be another attempt.
+    pub(crate) fn wait_after_loss(&self, error: &Error, losses: u32) -> Option<Duration> {
+        self.policy.permit(&Lost::midway(error.clone()).into(), losses).map(|(wait, _)| wait)
     }
 
     async fn send_with_retries(&self, call: &Call<'_>, span: &tracing::Span) -> Result<Answer> {
@@ -163,6 +179,9 @@ impl Transport {
                 Ok(body) => {
                     self.policy.refund(spent);
                     return Ok(Answer { body, followed_doubt: in_doubt });
+                }
+                Err(failure) if failure.is_confirmed && call.is_done_by_success() => {
+                    return Ok(Answer { body: Bytes::new(), followed_doubt: in_doubt });
                 }
                 Err(failure) => failure,
             };
@@ -200,7 +219,7 @@ impl Transport {
         let direct = match &self.sender {
             Sender::Direct(direct) => direct,
             Sender::ThroughSdk(send) => {
-                return self.judge(send(&self.sdk, call, until).await?, skew, span);
+                return self.judge(call, send(&self.sdk, call, until).await?, skew, span);
             }
         };
         let mut time = self.now();
@@ -214,19 +233,22 @@ impl Transport {
             }
         };
         let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
-        let reply =
-            within(until, pin!(route.send(call.operation, call.body.clone(), signing_time))).await;
-        self.judge(reply.ok_or_else(|| Lost::timed_out(true))??, skew, span).inspect_err(
-            |failure| {
-                if failure.cause == Some(Cause::ExpiredCredentials) {
-                    direct.forget(&route);
-                }
-            },
-        )
+        let reply = route.send(call.operation, call.body.clone(), signing_time, until).await?;
+        self.judge(call, reply, skew, span).inspect_err(|failure| {
+            if failure.cause == Some(Cause::ExpiredCredentials) {
+                direct.forget(&route);
+            }
+        })
     }
 
     /// `skew` is the correction with which the request was signed.
-    fn judge(&self, reply: Reply, skew: i64, span: &tracing::Span) -> Result<Bytes, Failure> {
+    fn judge(
+        &self,
+        call: &Call<'_>,
+        reply: Reply,
+        skew: i64,
+        span: &tracing::Span,
+    ) -> Result<Bytes, Failure> {
         if !span.is_disabled() {
             span.record("aws.request_id", reply.request_id());
         }
@@ -238,15 +260,17 @@ impl Transport {
             "the reply does not match its checksum"
         } else if reply.status != 200 {
             return Err(self.refused(&reply, skew));
-        } else if text.starts_with(b"{") && text.ends_with(b"}") {
+        } else if text.starts_with(b"{")
+            && text.ends_with(b"}")
+            && (!call.is_done_by_success() || wire::check_reply(text).is_ok())
+        {
             return Ok(reply.body);
         } else {
             "the reply is not a whole JSON object"
         };
-        Err(Lost::midway(
-            Error::new(ErrorKind::Unavailable, damage).with_request_id(reply.request_id()),
-        )
-        .into())
+        let error = Error::new(ErrorKind::Unavailable, damage).with_request_id(reply.request_id());
+        Err(Lost { is_confirmed: confirms(reply.status, &reply.headers), ..Lost::midway(error) }
+            .into())
     }
 
     #[cold]
@@ -271,6 +295,7 @@ impl Transport {
             error: error.with_request_id(reply.request_id()),
             may_have_applied: matches!(cause, Some(Cause::Transient | Cause::InProgress))
                 || reply.status < 300,
+            is_confirmed: false,
             retry_after: Duration::from_millis(retry_after.unwrap_or(0)),
             cause,
         }

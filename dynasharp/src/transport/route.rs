@@ -1,5 +1,6 @@
 //! Signs and sends a request on the SDK's HTTP client, without the SDK's pipeline.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
@@ -14,9 +15,11 @@ use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
+use tokio::time::Instant;
 
-use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Reply, TARGET};
+use super::attempt::{CONTENT_TYPE, Lost, MAX_REPLY, Reply, TARGET, confirms};
 use super::sign::{Presigned, Signer, Stamp};
+use super::within;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::value::Moment;
 use crate::wire::Operation;
@@ -116,6 +119,7 @@ impl Route {
         operation: Operation,
         body: Bytes,
         now: Moment,
+        until: Option<Instant>,
     ) -> Result<Reply, Lost> {
         let reply = self
             .request(operation, body, now)
@@ -126,10 +130,15 @@ impl Route {
                         .with_source(error),
                 )
             })?;
-        let mut reply = reply.await.map_err(Lost::in_connector)?;
-        let body = read_body(reply.body_mut()).await?;
-        let headers = std::mem::replace(reply.headers_mut(), Headers::new());
-        Ok(Reply { status: reply.status().as_u16(), headers, body })
+        let reply = within(until, reply).await.ok_or_else(|| Lost::timed_out(true))?;
+        let mut reply = reply.map_err(Lost::in_connector)?;
+        let body = within(until, pin!(read_body(reply.body_mut()))).await;
+        let (status, headers) =
+            (reply.status().as_u16(), std::mem::replace(reply.headers_mut(), Headers::new()));
+        match body.unwrap_or_else(|| Err(Lost::timed_out(true))) {
+            Ok(body) => Ok(Reply { status, headers, body }),
+            Err(lost) => Err(Lost { is_confirmed: confirms(status, &headers), ..lost }),
+        }
     }
 }
 

@@ -24,7 +24,7 @@ use http::header::{self, HeaderValue};
 use http_body::Body;
 use http_body_util::BodyExt;
 
-use super::attempt::{CONTENT_TYPE, MAX_REPLY, Reply, TARGET, check_protocol};
+use super::attempt::{CONTENT_TYPE, MAX_REPLY, Reply, TARGET, check_protocol, confirms};
 use crate::debug::opaque_debug;
 use crate::error::BoxError;
 use crate::wire::Operation;
@@ -34,6 +34,7 @@ struct Exchange {
     body: Bytes,
     /// Set once the request is about to leave.
     sent: AtomicBool,
+    confirmed: AtomicBool,
     reply: Mutex<Option<Reply>>,
 }
 
@@ -45,7 +46,13 @@ opaque_debug!([] Swap;);
 
 impl Swap {
     pub(super) fn new(operation: Operation, body: Bytes) -> Self {
-        Self(Arc::new(Exchange { operation, body, sent: false.into(), reply: Mutex::new(None) }))
+        Self(Arc::new(Exchange {
+            operation,
+            body,
+            sent: false.into(),
+            confirmed: false.into(),
+            reply: Mutex::new(None),
+        }))
     }
 
     /// What one call's configuration must be overridden with.
@@ -57,6 +64,10 @@ impl Swap {
 
     pub(super) fn was_sent(&self) -> bool {
         self.0.sent.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn was_confirmed(&self) -> bool {
+        self.0.confirmed.load(Ordering::Relaxed)
     }
 
     pub(super) fn take_reply(&self) -> Option<Reply> {
@@ -139,6 +150,10 @@ impl Intercept for Swap {
         _: &RuntimeComponents,
         config: &mut ConfigBag,
     ) -> Result<(), BoxError> {
+        let response = context.response();
+        self.0
+            .confirmed
+            .store(confirms(response.status().as_u16(), response.headers()), Ordering::Relaxed);
         // The SDK must still read errors, to drop expired credentials.
         if context.response().status().is_success() {
             config.interceptor_state().store_put(SharedResponseDeserializer::new(self.clone()));

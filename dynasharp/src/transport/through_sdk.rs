@@ -30,9 +30,10 @@ async fn send(
         ($request:expr) => {
             within(until, Box::pin($request.customize().config_override(swap.config()).send()))
                 .await
-                .ok_or_else(|| Lost::timed_out(swap.was_sent()))?
-                .err()
-                .map(|error| lost(error, swap.was_sent()))
+                .map_or_else(
+                    || Some(Lost::timed_out(swap.was_sent())),
+                    |result| result.err().map(|error| lost(error, swap.was_sent())),
+                )
         };
     }
     let invalid =
@@ -75,11 +76,12 @@ async fn send(
         }
     };
     swap.take_reply().ok_or_else(|| {
-        failure.unwrap_or_else(|| {
+        let lost = failure.unwrap_or_else(|| {
             let error =
                 Error::request("a typed interceptor or mock answered; mock at the HTTP level");
             Lost { may_have_arrived: swap.was_sent(), ..Lost::unsent(error) }
-        })
+        });
+        Lost { is_confirmed: swap.was_confirmed(), ..lost }
     })
 }
 

@@ -1,9 +1,7 @@
 //! The traits that tie a Rust type to its stored form.
 
 use super::kind::Kind;
-use super::{
-    AttributeType, Decoder, Encoder, Number, RecordMeta, Scalar, TimeStyle, Value, VariantMeta,
-};
+use super::{AttributeType, Decoder, Encoder, Number, Scalar, Shape, TimeStyle, Value};
 use crate::error::{Error, Result};
 
 /// A type that can be stored in an attribute.
@@ -162,18 +160,6 @@ impl Form {
         }
         self
     }
-}
-
-/// A stored form in full, for snapshots. Functions break the cycles of recursive types.
-#[derive(Clone, Copy)]
-pub enum Shape {
-    Leaf(Form),
-    List(fn() -> Shape),
-    Set(fn() -> Shape),
-    Map(fn() -> Shape, fn() -> Shape),
-    Tuple(&'static [fn() -> Shape]),
-    Record(&'static RecordMeta),
-    Enum { id: &'static str, variants: &'static [VariantMeta], open: bool },
 }
 
 /// The codec of a field with no converter: the type's own.

@@ -315,7 +315,7 @@ macro_rules! maps {
             }
 
             fn shape() -> Shape {
-                Shape::Map(<$keys as Codec<K>>::shape, VC::shape)
+                Shape::Map { keys: <$keys as Codec<K>>::shape, values: VC::shape, respell: respell_key::<K, $keys> }
             }
         }
     };
@@ -324,6 +324,15 @@ macro_rules! maps {
 maps! {
     BTreeMap<K, V> where [Ord];
     HashMap<K, V, S> where [Hash + Eq] S;
+}
+
+fn decode_key<K, KC: Codec<K>>(text: Cow<'_, str>) -> Result<K> {
+    Scalar::from_text(text, KC::FORM.class).and_then(KC::from_scalar)
+}
+
+fn respell_key<K, KC: Codec<K>>(text: &str) -> Option<String> {
+    let key = decode_key::<K, KC>(text.into()).ok()?;
+    Some(KC::to_scalar(&key).and_then(Scalar::into_text).ok()?.into_owned())
 }
 
 fn encode_map<'a, K: 'a, KC: Codec<K>, V: 'a, VC: Codec<V>>(
@@ -346,8 +355,7 @@ fn decode_map<K, KC: Codec<K>, V, VC: Codec<V>>(
     }
     let mut entries = input.entries()?;
     while let Some(name) = input.next_entry(&mut entries)? {
-        let key = Scalar::from_text(name, KC::FORM.class).and_then(KC::from_scalar);
-        let key = key.map_err(Error::in_entry)?;
+        let key = decode_key::<K, KC>(name).map_err(Error::in_entry)?;
         if insert(key, VC::decode(input).map_err(Error::in_entry)?).is_some() {
             return Err(Error::decode("two keys of the map read as the same value"));
         }

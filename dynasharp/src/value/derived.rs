@@ -113,8 +113,14 @@ pub struct VariantMeta {
     pub payload: Option<fn() -> Shape>,
 }
 
+impl VariantMeta {
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.aliases.contains(&name)
+    }
+}
+
 fn is_known(variants: &[VariantMeta], name: &str) -> bool {
-    variants.iter().any(|variant| variant.name == name || variant.aliases.contains(&name))
+    variants.iter().any(|variant| variant.answers_to(name))
 }
 
 fn would_not_round_trip() -> Error {
@@ -180,8 +186,7 @@ pub fn decode_variant<'a, T>(
 ) -> Result<Option<T>> {
     let position = |name: &str, has_payload: bool| {
         (variants.iter()).position(|variant| {
-            variant.payload.is_some() == has_payload
-                && is_known(std::slice::from_ref(variant), name)
+            variant.payload.is_some() == has_payload && variant.answers_to(name)
         })
     };
     let mut ahead = *input;

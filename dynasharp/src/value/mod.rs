@@ -20,12 +20,13 @@ mod primitives;
 mod record;
 mod scalar;
 pub(crate) mod scan;
+mod shape;
 mod times;
 mod via_serde;
 
 pub use attribute_type::AttributeType;
 pub(crate) use codec::missing_value;
-pub use codec::{Builtin, Class, Codec, DynamoValue, Form, Math, Native, Shape};
+pub use codec::{Builtin, Class, Codec, DynamoValue, Form, Math, Native};
 pub use collections::{Each, MapOf};
 pub(crate) use constant::{Message, same_text};
 pub use convert::machinery::{Depth, Fits, Misfit, Ttl, With, Wrap, reach};
@@ -42,6 +43,7 @@ pub use moment::{Moment, TimeStyle};
 pub use number::Number;
 pub use record::{ErasedField, Extra, FieldCodec, FieldMeta, Record, RecordMeta};
 pub use scalar::Scalar;
+pub use shape::Shape;
 pub use via_serde::ViaSerde;
 
 pub(crate) use aws_sdk_dynamodb::types::AttributeValue as Value;

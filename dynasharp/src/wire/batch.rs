@@ -69,10 +69,16 @@ pub(crate) fn delete(out: &mut Vec<u8>, key: &[u8]) {
     out.extend_from_slice(b"}},");
 }
 
-/// Adds a put or delete from an earlier request, whose last comma closing may have overwritten.
-pub(crate) fn repeat(out: &mut Vec<u8>, earlier: &[u8]) {
-    out.extend_from_slice(&earlier[..earlier.len() - 1]);
-    out.push(b',');
+/// Adds a put or delete from an earlier request, whose last comma closing may have overwritten. A put
+/// can gain a version.
+pub(crate) fn repeat(out: &mut Vec<u8>, earlier: &[u8], version: Option<(&str, i128)>) {
+    out.extend_from_slice(&earlier[..earlier.len() - b"}}},".len()]);
+    if let Some((name, version)) = version {
+        json::write_string_between(out, ",\"", name, "\":{\"N\":\"");
+        out.extend_from_slice(itoa::Buffer::new().format(version).as_bytes());
+        out.extend_from_slice(b"\"}");
+    }
+    out.extend_from_slice(b"}}},");
 }
 
 pub(crate) fn close_writes(mut body: Vec<u8>) -> Body {

@@ -18,6 +18,7 @@ use crate::value::Decoder;
 use crate::value::json::{self, Reader};
 
 /// A table's name or ARN.
+#[derive(Clone)]
 pub(crate) struct TableName {
     name: String,
     /// What most requests start with.

@@ -15,6 +15,8 @@ pub(crate) struct Intent {
     pub(crate) expected_version: Option<i128>,
     /// Fields whose values the caller has at hand, by their stored names.
     pub(crate) given: Vec<(&'static str, Literal)>,
+    /// The fields of the key as the caller spelled them, where the rules need them.
+    pub(crate) key_fields: Vec<(&'static str, Literal)>,
     pub(crate) returns: Returns,
     pub(crate) delivery: Delivery,
     pub(crate) include_expired: bool,
@@ -66,8 +68,13 @@ pub enum Returns {
 /// What the caller accepts when a reply is lost.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delivery {
+    /// `OutcomeUnknown`, unless a resend cannot take effect too.
+    AtMostOnce,
+    /// A second effect, of a write that only overwrites.
     Overwrites,
     AtLeastOnce,
+    /// The cost of a token.
+    ExactlyOnce,
 }
 
 /// What is known of the stored item.
@@ -103,8 +110,9 @@ impl Intent {
             condition: Test::TRUE,
             expected_version: None,
             given: Vec::new(),
+            key_fields: Vec::new(),
             returns: Returns::Nothing,
-            delivery: Delivery::Overwrites,
+            delivery: Delivery::AtMostOnce,
             include_expired: false,
             no_reads: false,
         }
@@ -138,17 +146,7 @@ impl Intent {
         let keys = meta.derived_keys.iter().map(|key| key.sources());
         let beside_stamps =
             keys.filter(|sources| sources & stamps != 0).fold(0, |all, more| all | more);
-        self.give(beside_stamps & !stamps, fields)
-    }
-
-    pub(crate) fn give(&mut self, sources: u64, fields: &dyn Fields) -> Result<()> {
-        for source in bits(sources) {
-            let value =
-                fields.source(source).ok_or_else(|| Error::request("the key lacks a field"))?;
-            let source = &self.meta.sources[source];
-            self.given.push((source.field.name, source.codec.store(value)?.into()));
-        }
-        Ok(())
+        meta.literals(beside_stamps & !stamps, fields).map(|given| self.given = given)
     }
 
     pub(crate) fn given(&self, field: &str) -> Option<&Literal> {
@@ -165,6 +163,19 @@ impl Intent {
 }
 
 impl EntityMeta {
+    /// The stored names and forms of some sources.
+    pub(crate) fn literals(
+        &self,
+        sources: u64,
+        fields: &dyn Fields,
+    ) -> Result<Vec<(&'static str, Literal)>> {
+        let literal = |at| {
+            let value = fields.source(at).ok_or_else(|| Error::request("the key lacks a field"))?;
+            Ok((self.sources[at].field.name, self.sources[at].codec.store(value)?.into()))
+        };
+        bits(sources).map(literal).collect()
+    }
+
     /// The version of a loaded entity. A key has none.
     #[inline]
     pub(crate) fn version_in(&self, fields: &dyn Fields) -> Result<Option<i128>> {

@@ -2,7 +2,7 @@
 //! condition. A failed condition returns the item, which then names the cause or gives the facts for
 //! the next plan.
 
-use super::{Intent, Known};
+use super::{Intent, Known, Verb};
 use crate::entity::Expiry;
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::expr::{Clause, RawPath, Test};
@@ -19,9 +19,11 @@ pub(crate) struct Operation {
     pub(crate) waiver: Option<Test>,
     /// The version that it stores, where the plan knows it.
     pub(crate) version: Option<i128>,
+    /// Whether it may store a first version that was drawn at random for it.
+    pub(crate) draws_version: bool,
     /// The version on which it is guarded.
     pub(crate) checked_version: Option<i128>,
-    /// The item to give back, where the reply will not hold it.
+    /// The item to give back, where the reply will not hold it. It is empty if there is none.
     pub(crate) returned: Option<Box<Attributes>>,
     pub(crate) resend: Resend,
 }
@@ -50,7 +52,10 @@ pub(super) enum Failure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Resend {
     Never,
-    Allowed,
+    /// Its guards let only one of the requests take effect.
+    Guarded,
+    /// The caller accepts a second effect.
+    Accepted,
     /// Twice is as good as once, whatever happens in between, so it can even be planned again.
     Harmless,
 }
@@ -82,16 +87,29 @@ impl Operation {
         broken.try_fold(true, |_, guard| guard.failure.check(stored).map(|()| false))
     }
 
-    /// After a failed condition: the reason, or what the next plan should go by.
-    pub(crate) fn diagnose(&self, intent: &Intent, stored: Option<Attributes>) -> Result<Known> {
+    /// After a failed condition: the reason, or what the next plan should go by. `None` if the item
+    /// must be read, since not every server returns it.
+    pub(crate) fn diagnose(
+        &self,
+        intent: &Intent,
+        stored: Option<Attributes>,
+    ) -> Result<Option<Known>> {
+        if stored.is_none() && (matches!(intent.verb, Verb::Modify) || self.admit(None)?) {
+            let exists = |guard: &&Guard| {
+                matches!(guard.failure, Failure::Fail(ErrorKind::AlreadyExists, _))
+            };
+            self.guards.iter().find(exists).map_or(Ok(()), |guard| guard.failure.check(None))?;
+            return if intent.no_reads {
+                CONDITION_FAILED.check(None).map(|()| None)
+            } else {
+                Ok(None)
+            };
+        }
         let live = stored.filter(|item| self.is_live(intent, item));
         // The service has the last word on the caller's condition.
-        if self.admit(live.as_ref())?
-            && live.is_some()
-            && !matches!(intent.verb, super::Verb::Modify)
-        {
+        if self.admit(live.as_ref())? && live.is_some() && !matches!(intent.verb, Verb::Modify) {
             CONDITION_FAILED.check(live.as_ref())?;
         }
-        Ok(live.into())
+        Ok(Some(live.into()))
     }
 }

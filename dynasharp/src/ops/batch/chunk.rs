@@ -11,13 +11,15 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
 use crate::ops::request::Session;
+use crate::ops::write::random;
 use crate::transport::Effect;
 use crate::value::Attributes;
 use crate::wire::{self, Operation};
+use crate::write::rules::first_version;
 
 const MAX_REQUESTS: usize = 25;
-/// DynamoDB's 16 MB, less room for what ends the body.
-const MAX_BYTES: usize = 16 * 1024 * 1024 - 4096;
+/// DynamoDB's 16 MB, less room for versions and what ends the body.
+const MAX_BYTES: usize = 16 * 1024 * 1024 - 64 * 1024;
 
 pub(super) struct Chunk<'a> {
     table: &'a Table,
@@ -34,6 +36,8 @@ struct Entry {
     key: Range<usize>,
     /// Its place in the body, with its comma.
     request: Range<usize>,
+    /// The attribute in which each attempt stores a first version of its own.
+    version: Option<&'static str>,
 }
 
 /// What became of a chunk.
@@ -58,13 +62,13 @@ impl<'a> Chunk<'a> {
     pub(super) fn take(&mut self) -> Self {
         let mut taken = std::mem::replace(self, Self::new(self.table, self.hasher.clone()));
         let overflows = taken.body.len() > MAX_BYTES && taken.entries.len() > 1;
-        if let Some(Entry { key, request, .. }) = taken.entries.pop_if(|_| overflows) {
+        if let Some(Entry { key, request, version, .. }) = taken.entries.pop_if(|_| overflows) {
             self.meta = taken.meta;
             self.allocate();
             let start = self.body.len();
             self.keys.extend(taken.keys.drain(key));
             self.body.extend(taken.body.drain(request));
-            self.admit(0, start);
+            self.admit(0, start, version);
         }
         taken
     }
@@ -87,7 +91,8 @@ impl<'a> Chunk<'a> {
 
     pub(super) fn put<E: DynamoEntity>(&mut self, entity: &E) -> Result<()> {
         let table = self.table;
-        self.add(entity, |_, body| {
+        let drawn = E::META.version.filter(|_| E::META.first_version.is_none());
+        self.add(entity, drawn.map(|input| E::META.name_of(input)), |_, body| {
             wire::batch::put(body, |body| {
                 let start = body.len();
                 write_unmanaged(entity, body)?;
@@ -99,7 +104,7 @@ impl<'a> Chunk<'a> {
     }
 
     pub(super) fn delete<K: EntityKey>(&mut self, key: &K) -> Result<()> {
-        self.add(key, |key, body| {
+        self.add(key, None, |key, body| {
             wire::batch::delete(body, key);
             Ok(())
         })
@@ -109,6 +114,7 @@ impl<'a> Chunk<'a> {
     fn add<K: Keyed>(
         &mut self,
         item: &K,
+        version: Option<&'static str>,
         write: impl FnOnce(&[u8], &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         let meta = self.table.resolve(K::Entity::META)?;
@@ -126,7 +132,7 @@ impl<'a> Chunk<'a> {
             self.body.truncate(start);
             return written;
         }
-        self.admit(key_start, start);
+        self.admit(key_start, start, version);
         Ok(())
     }
 
@@ -138,7 +144,7 @@ impl<'a> Chunk<'a> {
 
     /// Enters the last request, which starts there. It replaces an earlier one for its key, which
     /// DynamoDB would refuse.
-    fn admit(&mut self, key_start: usize, start: usize) {
+    fn admit(&mut self, key_start: usize, start: usize, version: Option<&'static str>) {
         let key = &self.keys[key_start..];
         let hash = self.hasher.hash_one(key);
         let is_repeat = |entry: &Entry| entry.hash == hash && self.keys[entry.key.clone()] == *key;
@@ -147,6 +153,7 @@ impl<'a> Chunk<'a> {
             hash,
             key: key_start..self.keys.len(),
             request: start..self.body.len(),
+            version,
         });
         if let Some(at) = repeat {
             let Entry { key, request, .. } = self.entries.remove(at);
@@ -173,28 +180,45 @@ impl<'a> Chunk<'a> {
 
     async fn send_until_empty(&mut self, session: &Session, in_doubt: &mut bool) -> Result<()> {
         let first = session.seal(wire::batch::close_writes(std::mem::take(&mut self.body)));
-        let (mut body, mut resends) = (first.clone(), Resends::default());
-        loop {
-            let sending = session.call_sealed(
-                self.table,
-                Operation::BatchWriteItem,
-                body,
-                Effect::Repeatable,
-            );
-            let answer = sending.await?;
-            *in_doubt |= answer.followed_doubt;
-            let sent = self.entries.len();
-            self.keep_unprocessed(&answer.body).map_err(Error::into_unknown_outcome)?;
-            if self.is_empty() {
-                return Ok(());
+        let (count, mut resends, mut losses) = (self.entries.len(), Resends::default(), 0);
+        while !self.is_empty() {
+            let (sent, has_versions) =
+                (self.entries.len(), self.entries.iter().any(|entry| entry.version.is_some()));
+            let body = if has_versions || sent < count {
+                session.seal(self.anew(&first))
+            } else {
+                first.clone()
+            };
+            let effect = if has_versions { Effect::Unrepeatable } else { Effect::Repeatable };
+            match session.call_sealed(self.table, Operation::BatchWriteItem, body, effect).await {
+                Ok(answer) => {
+                    *in_doubt |= answer.followed_doubt;
+                    self.keep_unprocessed(&answer.body).map_err(Error::into_unknown_outcome)?;
+                    if !self.is_empty() {
+                        resends.pause(session, self.entries.len() < sent).await?;
+                    }
+                    losses = 0;
+                }
+                Err(error) if has_versions && error.kind() == ErrorKind::OutcomeUnknown => {
+                    (*in_doubt, losses) = (true, losses + 1);
+                    if !session.waits_after_loss(self.table, &error, losses).await {
+                        return Err(error);
+                    }
+                }
+                Err(error) => return Err(error),
             }
-            resends.pause(session, self.entries.len() < sent).await?;
-            let mut rest = wire::batch::open_writes(self.table.wire_name(), 0);
-            for Entry { request, .. } in &self.entries {
-                wire::batch::repeat(&mut rest, &first[request.clone()]);
-            }
-            body = session.seal(wire::batch::close_writes(rest));
         }
+        Ok(())
+    }
+
+    /// A request for the entries that are left of the `first`.
+    fn anew(&self, first: &[u8]) -> wire::Body {
+        let mut body = wire::batch::open_writes(self.table.wire_name(), first.len());
+        for Entry { request, version, .. } in &self.entries {
+            let version = version.map(|name| (name, first_version(random())));
+            wire::batch::repeat(&mut body, &first[request.clone()], version);
+        }
+        wire::batch::close_writes(body)
     }
 
     fn keep_unprocessed(&mut self, reply: &[u8]) -> Result<()> {

@@ -81,8 +81,8 @@ impl<'a, V> BatchWrite<'a, V> {
         self
     }
 
-    /// Accepts versioned entities from here on. Each is stored with its own version plus one,
-    /// whatever the stored version was.
+    /// Accepts versioned entities from here on. Each replaces whatever version is stored, and
+    /// gets a new first one.
     pub fn ignore_version(self) -> BatchWrite<'a, Unchecked> {
         let Self { table, inputs, concurrency, settings, .. } = self;
         BatchWrite { table, inputs, concurrency, settings, versions: PhantomData }

@@ -9,7 +9,7 @@ use super::projection::projection;
 use super::select::Selection;
 use crate::entity::{EntityMeta, IndexMeta, SetMember};
 use crate::error::{Error, Result};
-use crate::expr::{Renderer, Test};
+use crate::expr::Test;
 use crate::ops::Table;
 use crate::ops::request::Settings;
 use crate::wire;
@@ -142,22 +142,17 @@ fn split_filter(whole: &Test, keys: &[&str]) -> Result<(Test, Test)> {
     for test in whole.conjuncts() {
         let mut names_key = false;
         test.each_attribute(&mut |name| names_key |= keys.contains(&name));
-        if names_key || is_too_long(test) {
+        if names_key || !test.fits_beside_others() {
             residual = residual.and(test.clone());
         } else {
             filter = filter.and(test.clone());
         }
     }
-    Ok(if is_too_long(&filter) { (Test::TRUE, residual.and(filter)) } else { (filter, residual) })
-}
-
-/// Whether a filter is past DynamoDB's limits for an expression.
-fn is_too_long(test: &Test) -> bool {
-    let mut text = Vec::new();
-    // The key condition and a projection lengthen the placeholders by a digit or so.
-    matches!(test, Test::All(_) | Test::Any(_) | Test::Not(_))
-        && (Renderer::new().conjunction(&[test], &mut text).is_err()
-            || text.len() > crate::expr::MAX_EXPRESSION * 3 / 4)
+    Ok(if filter.fits_beside_others() {
+        (filter, residual)
+    } else {
+        (Test::TRUE, residual.and(filter))
+    })
 }
 
 /// Two lanes in one partition could give an item twice.

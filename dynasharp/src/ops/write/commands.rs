@@ -2,15 +2,16 @@
 
 use std::marker::PhantomData;
 
-use super::Write;
 use super::returning::{MaybeOld, NewVersion, Nothing, Returning};
+use super::{Write, random};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, Keyed, Versioned, key_of, write_unmanaged};
 use crate::error::Result;
 use crate::expr::{Clause, Condition, RawPath};
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Step, Table, Transaction};
-use crate::write::{Intent, Overwrite, Verb, rules};
+use crate::write::rules::{self, Context};
+use crate::write::{Intent, Overwrite, Verb};
 
 impl Table {
     /// Stores a new item, or fails with [`AlreadyExists`](crate::ErrorKind::AlreadyExists).
@@ -61,7 +62,10 @@ impl Table {
             return Ok(Vec::new());
         }
         let intent = Intent::put(E::META, entity, Vec::new(), Overwrite::Anything)?;
-        rules::managed_attributes(&intent, &|| self.client().transport.now())
+        rules::managed_attributes(
+            &intent,
+            Context { now: &|| self.client().transport.now(), draw: &random },
+        )
     }
 }
 
@@ -149,6 +153,22 @@ macro_rules! send_methods {
             R::read(outcome).map_err(|error| write[0].explain(error))
         }
 
+        /// Sends the write again when a reply is lost, though it may then be applied twice. An id
+        /// allocator can accept that.
+        pub fn at_least_once(self) -> Self {
+            self.set_up(|intent| intent.delivery = crate::write::Delivery::AtLeastOnce)
+        }
+
+        /// Makes the write a transaction of one step, at twice the cost, so that it can be sent again
+        /// safely whatever it does. After `OutcomeUnknown`, send a clone of the result again.
+        ///
+        /// A transaction returns no item, so a write that gives one back reads it first.
+        pub fn exactly_once(self) -> Transaction<R::Output> {
+            let Self { write, settings, .. } =
+                self.set_up(|intent| intent.delivery = crate::write::Delivery::ExactlyOnce);
+            Transaction::of_one(write, settings, R::read)
+        }
+
         /// The command's parts, for one that gives back what `T` does.
         fn returning<T: Returning<E>>(self) -> (Result<Box<Write>>, Settings) {
             let Self { write, settings, .. } = self.set_up(|intent| intent.returns = T::RETURNS);
@@ -172,17 +192,6 @@ macro_rules! version_method {
 }
 pub(super) use version_method;
 
-macro_rules! exactly_once_method {
-    ($returning:ty) => {
-        /// Makes the write a transaction of one step, at twice the cost, so that it can be resent
-        /// safely whatever it does. After `OutcomeUnknown`, send a clone of the result again.
-        pub fn exactly_once(self) -> Transaction<<$returning as Returning<E>>::Output> {
-            Transaction::of_one(self.write, self.settings, <$returning as Returning<E>>::read)
-        }
-    };
-}
-pub(super) use exactly_once_method;
-
 write_command! {
     /// A `create` or a `put`.
     Put<E, R = NewVersion>
@@ -193,9 +202,7 @@ impl<E: DynamoEntity, R: Returning<E>> Put<E, R> {
 }
 
 impl<E: DynamoEntity> Put<E> {
-    exactly_once_method!(NewVersion);
-
-    /// Gives back the entity that was replaced. Such a write is never resent.
+    /// Gives back the entity that was replaced.
     pub fn return_old(self) -> Put<E, MaybeOld> {
         let (write, settings) = self.returning::<MaybeOld>();
         Put { write, settings, types: PhantomData }
@@ -213,9 +220,7 @@ impl<E: DynamoEntity, R: Returning<E>> Delete<E, R> {
 }
 
 impl<E: DynamoEntity> Delete<E> {
-    exactly_once_method!(Nothing);
-
-    /// Gives back the entity that was deleted. Such a write is never resent.
+    /// Gives back the entity that was deleted.
     pub fn return_old(self) -> Delete<E, MaybeOld> {
         let (write, settings) = self.returning::<MaybeOld>();
         Delete { write, settings, types: PhantomData }

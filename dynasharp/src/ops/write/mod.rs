@@ -9,7 +9,7 @@ mod update;
 
 pub use commands::{Check, Delete, Put};
 pub use modify::Modify;
-pub(crate) use run::Run;
+pub(crate) use run::{Run, random};
 pub(super) use transaction::check_steps;
 pub use transaction::{Step, Transaction};
 pub use update::Update;
@@ -29,7 +29,10 @@ impl Write {
     /// Boxed, since each builder method moves its command.
     #[inline]
     pub(crate) fn new(table: &Table, intent: Intent) -> Box<Self> {
-        Box::new(Self { table: table.clone(), intent })
+        Box::new(Self {
+            table: table.clone(),
+            intent: Intent { delivery: table.delivery(), ..intent },
+        })
     }
 
     /// Names the operation, entity and key in an error.

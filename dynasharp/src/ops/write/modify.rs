@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::ops::Table;
 use crate::ops::request::{Settings, settings_methods};
 use crate::value::Attributes;
-use crate::write::{Edit, Intent, Returns, Verb};
+use crate::write::{Delivery, Edit, Intent, Returns, Verb};
 
 impl Table {
     /// Reads an entity, lets `change` edit it, and writes the attributes that changed unless
@@ -65,11 +65,22 @@ impl<E: DynamoEntity, F: FnMut(&mut E)> Modify<E, F> {
         self.set_up(|intent| intent.include_expired = true)
     }
 
+    /// Sends the write again when a reply is lost, though the closure may then be applied twice.
+    pub fn at_least_once(self) -> Self {
+        self.set_up(|intent| intent.delivery = Delivery::AtLeastOnce)
+    }
+
+    /// Sends the write under a token, at twice the cost, so that it can be sent again safely.
+    pub fn exactly_once(self) -> Self {
+        self.set_up(|intent| intent.delivery = Delivery::ExactlyOnce)
+    }
+
     /// Sends the command, and gives the entity as it was stored.
     ///
     /// # Errors
     ///
-    /// [`NotFound`](crate::ErrorKind::NotFound) if there is no item, and
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there is no item,
+    /// [`VersionConflict`](crate::ErrorKind::VersionConflict) if the closure leaves another version, and
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the closure changes the table key.
     pub async fn send(mut self) -> Result<E> {
         let (write, session) = ([self.write?], self.settings.start());

@@ -70,19 +70,15 @@ impl Outcome {
 
     fn entity<E: DynamoEntity>(self, expiry: Option<Expiry>) -> Result<Option<E>> {
         let entity = match self.returned {
+            Some(item) if item.is_empty() => return Ok(None),
             Some(item) => E::from_item(&item),
             None => match wire::write::reply(&self.reply, |input| read_one(input, expiry)) {
                 Ok(Some(Found::Item(entity))) => entity,
                 Ok(_) => return Ok(None),
-                Err(error) => return Err(error.into_unknown_outcome()),
+                Err(_) => Err(Error::decode("the reply is damaged")),
             },
         };
-        entity.map(Some).map_err(|error| {
-            error.causing(
-                ErrorKind::DecodeAfterWrite,
-                "the write was applied, but its item cannot be read",
-            )
-        })
+        entity.map(Some).map_err(after_write)
     }
 }
 
@@ -108,5 +104,9 @@ returning! {
 }
 
 fn lacking() -> Error {
-    Error::new(ErrorKind::Unavailable, "the reply lacks the item").into_unknown_outcome()
+    after_write(Error::decode("the reply lacks it"))
+}
+
+fn after_write(error: Error) -> Error {
+    error.causing(ErrorKind::DecodeAfterWrite, "the write was applied, but its item cannot be read")
 }

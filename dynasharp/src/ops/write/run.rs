@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64_simd::AsOut;
 use bytes::Bytes;
 use chacha20poly1305::aead::Generate;
+use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 use tokio::time::Instant;
@@ -18,7 +19,7 @@ use crate::transport::{Effect, backoff};
 use crate::value::{Attributes, dynamic};
 use crate::wire::{self, Body};
 use crate::write::rules::{self, Context, Halt};
-use crate::write::{Edit, Intent, Known, Operation, Resend, Verb};
+use crate::write::{Delivery, Edit, Intent, Known, Operation, Resend, Returns, Verb};
 
 pub(super) const MAX_RACES: u32 = 100;
 /// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
@@ -53,8 +54,13 @@ pub(crate) struct Run<'a> {
     /// Empty while nothing is known of any item.
     known: Vec<Known>,
     pub(super) attempts: u32,
-    /// The token of a request that may still arrive, and must then find it taken.
-    straggler: Option<SmolStr>,
+    /// The requests that may have been applied, and that the caller let us go on from.
+    losses: u32,
+}
+
+/// Not from a seeded generator, whose sequence a restored snapshot would repeat.
+pub(crate) fn random() -> u32 {
+    u32::generate()
 }
 
 fn no_edit(_: &Attributes) -> Result<Edit> {
@@ -71,12 +77,13 @@ fn read_required() -> Error {
 impl<'a> Run<'a> {
     #[inline]
     pub(super) fn new(writes: &'a [Box<Write>], token: Token<'a>, session: &'a Session) -> Self {
-        Self { writes, session, token, known: Vec::new(), attempts: MAX_RACES, straggler: None }
+        Self { writes, session, token, known: Vec::new(), attempts: MAX_RACES, losses: 0 }
     }
 
     #[inline]
     pub(super) fn single(write: &'a [Box<Write>; 1], session: &'a Session) -> Self {
-        Self::new(write, Token::None, session)
+        let is_tokened = write[0].intent.delivery == Delivery::ExactlyOnce;
+        Self::new(write, if is_tokened { Token::Ours } else { Token::None }, session)
     }
 
     /// Runs a write whose item has just been read, and tells whether it changed that.
@@ -86,7 +93,7 @@ impl<'a> Run<'a> {
         session: &Session,
     ) -> Result<bool> {
         let write = [write];
-        let mut run = Run::single(&write, session);
+        let mut run = Run::new(&write, Token::None, session);
         run.learn(0, Known::Item(item));
         run.commit(&mut None).await.map(|outcome| outcome.has_written)
     }
@@ -145,23 +152,28 @@ impl<'a> Run<'a> {
                 let error = Error::new(ErrorKind::Timeout, "the token is too old to ask again");
                 return Err(error.into_unknown_outcome());
             }
-            let effect = match request.plan.token.is_some()
-                || request.plan.operations[0].resend == Resend::Allowed
-            {
-                true => Effect::Repeatable,
-                false => Effect::Unrepeatable,
+            let Operation { resend, draws_version, .. } = request.plan.operations[0];
+            // A first version is never sent twice, or it could come round again.
+            let may_repeat = matches!(resend, Resend::Guarded | Resend::Accepted) && !draws_version;
+            let effect = if may_repeat || request.plan.token.is_some() {
+                Effect::Repeatable
+            } else {
+                Effect::Unrepeatable
             };
             let table = &self.writes[0].table;
-            match self
+            let error = match self
                 .session
                 .call_sealed(table, request.operation, request.body.clone(), effect)
                 .await
             {
                 Ok(answer) => {
-                    wire::check_reply(&answer.body).map_err(Error::into_unknown_outcome)?;
                     return Ok(Outcome::written(answer.body, &mut request.plan.operations[0]));
                 }
-                Err(error) => self.diagnose(in_flight, error, is_resumed)?,
+                Err(error) if is_resumed => error.into_unknown_outcome(),
+                Err(error) => error,
+            };
+            if let Some(outcome) = Box::pin(self.recover(in_flight, error)).await? {
+                return Ok(outcome);
             }
         }
         Err(self.explain(Error::new(
@@ -188,8 +200,16 @@ impl<'a> Run<'a> {
         edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Operation, Halt> {
         let Write { table, intent } = &*self.writes[step];
-        let mut context = Context { now: &|| table.client().transport.now(), edit };
-        rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), &mut context)
+        // Another process with the caller's token must make the same request.
+        let draw = || match self.token {
+            Token::Callers(token) => {
+                let hash = Sha256::new_with_prefix(token).chain_update(&intent.key.0).finalize();
+                u32::from_be_bytes(std::array::from_fn(|at| hash[at]))
+            }
+            _ => random(),
+        };
+        let context = Context { now: &|| table.client().transport.now(), draw: &draw };
+        rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), context, edit)
     }
 
     fn with_token(&self, operations: SmallVec<[Operation; 1]>) -> Result<Plan> {
@@ -201,13 +221,12 @@ impl<'a> Run<'a> {
             Token::Callers(_) => {
                 return Err(Error::request("a transaction's token has 1 to 36 characters"));
             }
-            // Not from a seeded generator, whose sequence a restored snapshot would repeat.
-            Token::Ours => self.straggler.clone().or_else(|| {
+            Token::Ours => {
                 let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
                 Some(SmolStr::new(
                     base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()),
                 ))
-            }),
+            }
         };
         Ok(Plan { operations, token })
     }
@@ -247,38 +266,73 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Learns from a failed request what the next plan should go by, or gives the reason to stop.
-    fn diagnose(
+    /// Learns from a failed request what the next plan should go by, or gives the reason to stop. Gives
+    /// the outcome if the request proves to have been applied.
+    async fn recover(
         &mut self,
         in_flight: &mut Option<InFlight>,
         error: Error,
-        is_resumed: bool,
-    ) -> Result<()> {
-        let is_in_doubt = is_resumed || error.kind() == ErrorKind::OutcomeUnknown;
-        // Had an earlier attempt with the token committed, this one would have succeeded.
-        let goes_on = |InFlight { plan, .. }: &mut InFlight| match &plan.token {
-            Some(_) => {
-                !error.refused_steps().is_empty() || !is_in_doubt && self.straggler.is_none()
+    ) -> Result<Option<Outcome>> {
+        let refused = error.refused_steps().iter().filter(|(step, _)| *step < self.writes.len());
+        let refused: Vec<_> = refused.collect();
+        if let Some(InFlight { plan, .. }) =
+            in_flight.as_mut().filter(|_| error.kind() == ErrorKind::OutcomeUnknown)
+        {
+            let is_over = |(step, stored): &&(usize, Option<Attributes>)| {
+                plan.operations[*step]
+                    .can_no_longer_pass(self.writes[*step].intent.meta, stored.as_ref())
+            };
+            let goes_on = match plan.token {
+                // The refusal shows that no earlier request has committed. One may still be on its way.
+                Some(_) => refused.iter().any(is_over),
+                None => match self.look_for_proof(&mut plan.operations[0]).await {
+                    Some(outcome) => return Ok(Some(outcome)),
+                    None => self.accepts_loss(&plan.operations[0], &error).await,
+                },
+            };
+            if !goes_on {
+                return Err(self.explain(error));
             }
-            None => !is_in_doubt || plan.operations[0].resend == Resend::Harmless,
-        };
-        let Some(InFlight { plan, .. }) = in_flight.take_if(goes_on) else {
-            return Err(self.explain(error.into_unknown_outcome()));
-        };
-        if is_in_doubt {
-            self.straggler = plan.token;
-        } else if error.refused_steps().is_empty() {
+        } else if refused.is_empty() {
+            *in_flight = None;
             return Err(self.explain(error));
         }
-        for (step, stored) in
-            error.refused_steps().iter().filter(|(step, _)| *step < self.writes.len())
-        {
-            let known = plan.operations[*step].diagnose(&self.writes[*step].intent, stored.clone());
-            let known = known
-                .map_err(|reason| self.blame(*step, reason).with_request_id(error.request_id()))?;
-            self.learn(*step, known);
+        let operations =
+            in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
+        for (step, stored) in refused {
+            match operations[*step].diagnose(&self.writes[*step].intent, stored.clone()) {
+                Ok(Some(known)) => self.learn(*step, known),
+                Ok(None) => self.read(*step).await?,
+                Err(reason) => {
+                    return Err(self.blame(*step, reason).with_request_id(error.request_id()));
+                }
+            }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Equal content or absence would prove nothing, since other writers can cause both.
+    async fn look_for_proof(&mut self, operation: &mut Operation) -> Option<Outcome> {
+        let intent = &self.writes[0].intent;
+        (operation.leaves_proof() && intent.returns != Returns::Old).then_some(())?;
+        self.read(0).await.ok()?;
+        let Known::Item(item) = &self.known[0] else { return None };
+        operation.is_proven_by(intent.meta, item).then(|| {
+            operation.returned = Some(Box::new(item.clone()));
+            Outcome::written(Bytes::new(), operation)
+        })
+    }
+
+    /// Whether to plan again, though a request may have been applied.
+    async fn accepts_loss(&mut self, operation: &Operation, error: &Error) -> bool {
+        if operation.resend != Resend::Accepted {
+            return operation.resend == Resend::Harmless;
+        }
+        self.losses += 1;
+        // Otherwise the transport has spent the attempts on the same bytes.
+        !error.refused_steps().is_empty()
+            || operation.draws_version
+                && self.session.waits_after_loss(&self.writes[0].table, error, self.losses).await
     }
 
     /// A refusal that came from reading the item may be the work of an earlier run with the caller's
@@ -309,19 +363,16 @@ impl<'a> Run<'a> {
     }
 
     fn blame(&self, step: usize, error: Error) -> Error {
-        let error = self.writes[step].explain(error);
-        if let Token::None = self.token { error } else { error.in_step(step) }
+        self.explain(if let Token::None = self.token { error } else { error.in_step(step) })
     }
 
     /// Names the write that an error is about, if it is about one.
     fn explain(&self, error: Error) -> Error {
-        match error
-            .step()
-            .or((self.writes.len() == 1).then_some(0))
-            .and_then(|step| self.writes.get(step))
-        {
-            Some(write) => write.explain(error),
-            None => error,
-        }
+        let error = error.among_tables(self.writes.iter().map(|write| write.table.name()));
+        let error = if self.losses > 0 { error.into_unknown_outcome() } else { error };
+        let step = error.step().or((self.writes.len() == 1).then_some(0));
+        step.and_then(|step| self.writes.get(step))
+            .into_iter()
+            .fold(error, |error, write| write.explain(error))
     }
 }

@@ -39,10 +39,10 @@ impl Client {
     }
 }
 
-/// A transaction. `T` is what it gives: `()`, or the new version after a put's `exactly_once`.
+/// A transaction. `T` is what it gives: `()`, or after `exactly_once` what that write would.
 ///
 /// It takes effect at most once, however often it or its clones are sent. So after
-/// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), send a clone again for a definite answer.
+/// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), you can send a clone again to ask for the answer.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Transaction<T = ()> {
     steps: Result<(Client, Steps)>,
@@ -144,7 +144,7 @@ impl<T> Transaction<T> {
 
     /// Uses your token, of 1 to 36 characters, so that another process cannot repeat the
     /// transaction within ten minutes: it gets `Ok` if its request is the same, and otherwise
-    /// [`TokenReused`](ErrorKind::TokenReused).
+    /// [`TokenReused`](ErrorKind::TokenReused), which means that the first may have been applied.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
         self.changed()

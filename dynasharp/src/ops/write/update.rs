@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Write;
-use super::commands::{exactly_once_method, send_methods, version_method, write_command};
+use super::commands::{send_methods, version_method, write_command};
 use super::returning::{MaybeOld, New, Nothing, Old, Returning};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Versioned};
@@ -17,7 +17,7 @@ use crate::expr::{
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Table, Transaction};
 use crate::value::Codec;
-use crate::write::{Delivery, Intent, Verb};
+use crate::write::{Intent, Verb};
 
 impl Table {
     /// Changes an existing item, or fails with [`NotFound`](crate::ErrorKind::NotFound).
@@ -30,8 +30,10 @@ impl Table {
     /// As [`update`](Self::update), but creates the item if it is absent or expired. So it must
     /// set every field that is not optional, a collection, or has a default.
     pub fn upsert<K: EntityKey>(&self, key: K) -> Update<K::Entity, Nothing, MaybeOld> {
-        Update::new(self.keyed(&key, Verb::Upsert(Vec::new())))
-            .edit(|intent| intent.give(intent.meta.table_key_sources(), key.fields()))
+        Update::new(self.keyed(&key, Verb::Upsert(Vec::new()))).edit(|intent| {
+            let key_fields = intent.meta.literals(intent.meta.table_key_sources(), key.fields());
+            key_fields.map(|fields| intent.key_fields = fields)
+        })
     }
 }
 
@@ -189,18 +191,10 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
     pub fn no_reads(self) -> Self {
         self.set_up(|intent| intent.no_reads = true)
     }
-
-    /// Resends the update when a reply is lost, though it may then be applied twice. An id
-    /// allocator can accept that.
-    pub fn at_least_once(self) -> Self {
-        self.set_up(|intent| intent.delivery = Delivery::AtLeastOnce)
-    }
 }
 
 impl<E: DynamoEntity, O> Update<E, Nothing, O> {
-    exactly_once_method!(Nothing);
-
-    /// Gives back the entity as it was. Such a write is never resent.
+    /// Gives back the entity as it was.
     pub fn return_old(self) -> Update<E, O, O> {
         let (write, settings) = self.returning::<Old>();
         Update { write, settings, types: PhantomData }

@@ -99,6 +99,11 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
     if after.discriminator.is_some() && after.discriminator != before.discriminator {
         changes.push(format!("`{name}`'s discriminator is new or changed, and stored items lack it: restore it, or write it into them first"));
     }
+    if let Some(version) = after.version
+        && (before.unversioned || before.fields.get(version).is_none_or(|field| field.required))
+    {
+        changes.push(format!("`{name}` gained the version `{version}`, which older code neither checks nor advances, so version checks would miss its writes: stop that code before this starts"));
+    }
     if let Some(ttl) = after.ttl.as_ref().filter(|ttl| {
         before.ttl.as_ref() != Some(ttl)
             && (before.ttl.is_some() || before.fields.contains_key(*ttl))

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Schema;
+use super::export::pretty;
 use crate::entity::EntityMeta;
 use crate::error::{Error, Result};
 use crate::key::{Format, KeyAttribute, Segment};
@@ -15,26 +16,32 @@ use crate::value::{Class, Math, RecordMeta, Shape, TimeStyle};
 
 const FORMAT: u32 = 1;
 
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Serialize, Deserialize)]
 struct Snapshot {
     format: u32,
     entities: BTreeMap<String, Entity>,
 }
 
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Serialize, Deserialize)]
 struct Entity {
     key: Vec<Key>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     discriminator: Option<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ttl: Option<String>,
+    /// Says that there is no version, where a field is stored just as one would be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unversioned: bool,
+    /// Known only of the present code.
+    #[serde(skip)]
+    version: Option<&'static str>,
     /// For each index, its access patterns.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     indexes: BTreeMap<String, Vec<Pattern>>,
     fields: Fields,
 }
 
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Serialize, Deserialize)]
 struct Pattern {
     key: Vec<Key>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,7 +60,7 @@ struct Key {
 
 type Fields = BTreeMap<String, Field>;
 
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Serialize, Deserialize)]
 struct Field {
     #[serde(flatten)]
     form: Form,
@@ -65,7 +72,7 @@ struct Field {
     aliases: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize, PartialEq, Default)]
+#[derive(Serialize, Deserialize, Default)]
 struct Form {
     #[serde(rename = "type")]
     kind: String,
@@ -106,7 +113,8 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
         }
         Shape::List(element) => return with_parts("list", &[element]),
         Shape::Set(member) => return with_parts("set", &[member]),
-        Shape::Map(key, value) => return with_parts("map", &[key, value]),
+        Shape::Map { keys, values, .. } => return with_parts("map", &[keys, values]),
+        Shape::Converted { stored, .. } => return form(stored(), ancestors),
         Shape::Tuple(parts) => return with_parts("tuple", parts),
         Shape::Record(record) => (record.id, "struct"),
         Shape::Enum { id, open, .. } => (id, if open { "open enum" } else { "enum" }),
@@ -188,7 +196,20 @@ fn key(entity: &EntityMeta, key: &KeyAttribute) -> Key {
     Key { attribute: key.name.to_owned(), template, delimiter }
 }
 
+impl Snapshot {
+    /// The text, less what earlier snapshots of the same code may lack.
+    fn essentials(mut self) -> String {
+        self.entities.values_mut().for_each(|entity| entity.unversioned = false);
+        pretty(&self)
+    }
+}
+
 impl Schema {
+    /// Text that is equal for schemas that store the same.
+    pub(crate) fn essentials(&self) -> Result<String> {
+        self.described().map(Snapshot::essentials)
+    }
+
     fn described(&self) -> Result<Snapshot> {
         self.validate()?;
         let mut entities = BTreeMap::new();
@@ -201,14 +222,18 @@ impl Schema {
                 };
                 indexes.entry(index.name.to_owned()).or_default().push(pattern);
             }
+            let fields = fields(entity.record, &mut Vec::new());
+            let could_be_one = |field: &Field| !field.required && field.form.range.is_some();
             let described = Entity {
+                unversioned: entity.version.is_none() && fields.values().any(could_be_one),
+                version: entity.version.map(|input| entity.name_of(input)),
                 key: entity.table_keys().map(|k| key(entity, k)).collect(),
                 discriminator: entity
                     .discriminator
                     .map(|(name, value)| (name.to_owned(), value.to_owned())),
                 ttl: entity.ttl.map(|ttl| ttl.name.to_owned()),
                 indexes,
-                fields: fields(entity.record, &mut Vec::new()),
+                fields,
             };
             // Types in different modules may have one name.
             let name =
@@ -228,7 +253,7 @@ impl Schema {
     ///
     /// If the schema is not valid.
     pub fn to_snapshot(&self) -> Result<String> {
-        self.described().map(|snapshot| super::export::pretty(&snapshot))
+        self.described().map(|snapshot| pretty(&snapshot))
     }
 
     /// The changes since an earlier [snapshot](Self::to_snapshot) that would strand stored data,
@@ -257,6 +282,7 @@ impl Schema {
 
     fn keep_snapshot(&self, path: &Path) -> Result<(), crate::error::BoxError> {
         let current = self.described()?;
+        let (text, is_ci) = (pretty(&current), std::env::var_os("CI").is_some());
         if path.try_exists()? {
             let earlier = parse(&std::fs::read_to_string(path)?)?;
             let changes = compare::snapshots(&earlier, &current);
@@ -269,16 +295,16 @@ impl Schema {
                 )
                 .into());
             }
-            if earlier == current {
+            if pretty(&earlier) == text || is_ci && earlier.essentials() == current.essentials() {
                 return Ok(());
             }
         }
-        if std::env::var_os("CI").is_some() {
+        if is_ci {
             return Err(
                 "it is missing or out of date; run the test locally and commit the file".into()
             );
         }
-        Ok(std::fs::write(path, super::export::pretty(&current))?)
+        Ok(std::fs::write(path, text)?)
     }
 }
 

@@ -7,17 +7,29 @@ use crate::error::{Error, Result};
 use crate::value::kind::Kind;
 use crate::value::{
     Class, Codec, Decoder, DynamoValue, Each, Encoder, Form, Native, Scalar, Shape, TimeStyle,
+    Value,
 };
 
-/// The codec that applies the converter `C`.
-pub struct With<C>(PhantomData<C>);
+/// The codec that applies the converter `C`. `COMPARES` says whether its type has `PartialEq`.
+pub struct With<C, const COMPARES: bool>(PhantomData<C>);
+
+/// `PartialEq`, where a type has it.
+pub trait Equality<const COMPARES: bool>: Sized {
+    const EQUAL: Option<fn(&Self, &Self) -> bool> = None;
+}
+
+impl<T> Equality<false> for T {}
+
+impl<T: PartialEq> Equality<true> for T {
+    const EQUAL: Option<fn(&T, &T) -> bool> = Some(T::eq);
+}
 
 #[cold]
 fn refused(error: Error, reason: ConvertError) -> Error {
     error.with_detail(reason)
 }
 
-impl<C> With<C> {
+impl<C, const COMPARES: bool> With<C, COMPARES> {
     fn store<T>(value: &T) -> Result<C::Stored>
     where
         C: Converter<T>,
@@ -38,7 +50,7 @@ impl<C> With<C> {
     }
 }
 
-impl<T, C: Converter<T>> Codec<T> for With<C> {
+impl<T: Equality<COMPARES>, C: Converter<T>, const COMPARES: bool> Codec<T> for With<C, COMPARES> {
     type Kind = <<Native as Codec<C::Stored>>::Kind as Kind>::Converted;
     const FORM: Form = Form { lossy: true, byte: false, ..<Native as Codec<C::Stored>>::FORM };
 
@@ -71,7 +83,14 @@ impl<T, C: Converter<T>> Codec<T> for With<C> {
     }
 
     fn shape() -> Shape {
-        <Native as Codec<C::Stored>>::shape()
+        let same = |a: &Value, b: &Value| {
+            let [a, b] = [a, b].map(|stored| Self::decode(&mut Decoder::value(stored)).ok());
+            a.zip(b).zip(T::EQUAL).is_some_and(|((a, b), equal)| equal(&a, &b))
+        };
+        Shape::Converted {
+            stored: <Native as Codec<C::Stored>>::shape,
+            same: T::EQUAL.map(|_| same as _),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn add(draft: &mut Draft<'_>, actions: &[Action]) -> Ruling {
         let is_crowded = actions.len() > MAX_GUARDED_ACTIONS
             && action.path.depth() > 1
             && !action.needs_only_its_parent();
-        let is_trusted = !is_crowded && !draft.starts_afresh() && !hides_a_key(draft, action);
+        let is_trusted = !is_crowded && !draft.foresees_item() && !hides_a_key(draft, action);
         match action
             .on_server()
             .filter(|(_, guard)| is_trusted && draft.stored.is_none_or(|item| guard.holds(item)))
@@ -61,7 +61,7 @@ fn hides_a_key(draft: &Draft<'_>, action: &Action) -> bool {
         Change::Fill(_) if draft.intent.given(name).is_some() => false,
         _ => match meta.source_bit(name) {
             0 => false,
-            source => source & meta.derived_key_sources() != 0,
+            source => source & meta.derived_key_sources() & !meta.exact_key_sources() != 0,
         },
     }
 }

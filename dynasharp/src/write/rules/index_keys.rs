@@ -1,6 +1,6 @@
 //! Keys never go stale: an index key changes in the same request as the fields that it is made from.
 
-use super::{Draft, Halt, Ruling, limits};
+use super::{Context, Draft, Halt, Ruling, limits};
 use crate::entity::{Derived, DerivedKey, EntityMeta, bits};
 use crate::error::Result;
 use crate::expr::{Clause, RawPath, Step};
@@ -98,7 +98,8 @@ pub(crate) fn stale_index_keys(
     item: &Attributes,
 ) -> Result<Vec<String>> {
     let intent = Intent::new(meta, PrimaryKey(Vec::new()), Verb::Repair);
-    let mut draft = Draft::new(&intent, &|| Moment { seconds: 0, nanos: 0 });
+    let mut draft =
+        Draft::new(&intent, Context { now: &|| Moment { seconds: 0, nanos: 0 }, draw: &|| 0 });
     draft.stored = Some(item);
     if let Err(Halt::Refused(error)) = add(&mut draft).and_then(|()| limits::check(&draft)) {
         return Err(error.in_entity(meta.name));

@@ -10,24 +10,27 @@ mod limits;
 mod presence;
 mod resend;
 mod returned;
+mod seen;
 mod stamps;
 mod upsert;
 mod version;
 
 pub(crate) use index_keys::stale_index_keys;
+pub(crate) use version::first as first_version;
 
 use super::operation::{CONDITION_FAILED, Failure, Guard};
-use super::{Edit, Intent, Kind, Known, Operation, Resend, Verb};
+use super::{Delivery, Edit, Intent, Kind, Known, Operation, Resend, Returns, Verb};
 use crate::entity::{EntityMeta, Loaded};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Clause, RawPath, Test};
 use crate::value::{Attributes, Moment};
 
 /// What the rules know of the world.
+#[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) now: &'a dyn Fn() -> Moment,
-    /// Runs `modify`'s closure on a stored item.
-    pub(crate) edit: &'a mut dyn FnMut(&Attributes) -> Result<Edit>,
+    /// Random bits, for a first version.
+    pub(crate) draw: &'a dyn Fn() -> u32,
 }
 
 /// Why the rules gave no operation.
@@ -47,13 +50,15 @@ impl From<Error> for Halt {
 
 type Ruling = Result<(), Halt>;
 
+/// `edit` runs `modify`'s closure on a stored item.
 pub(crate) fn plan(
     intent: &Intent,
     known: &Known,
-    context: &mut Context<'_>,
+    context: Context<'_>,
+    edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
 ) -> Result<Operation, Halt> {
     let nothing = Attributes::new();
-    let mut whole = Draft::new(intent, context.now);
+    let mut whole = Draft::new(intent, context);
     let draft = &mut whole;
     expiry::set_clock(draft);
 
@@ -61,6 +66,7 @@ pub(crate) fn plan(
     presence::require(draft);
     entity::require(draft);
     version::require(draft);
+    intent.condition.check_operators()?;
     draft.guard(intent.condition.clone(), CONDITION_FAILED);
     if !matches!(known, Known::Nothing) {
         let stored = if let Known::Item(item) = known { Some(item) } else { None };
@@ -72,7 +78,7 @@ pub(crate) fn plan(
     // What is written.
     upsert::complete(draft)?;
     actions::add_own(draft)?;
-    edit::add(draft, context.edit)?;
+    edit::add(draft, edit)?;
     entity::add(draft);
     version::add(draft)?;
     stamps::add(draft)?;
@@ -81,8 +87,9 @@ pub(crate) fn plan(
 
     // How it is sent.
     presence::settle(draft);
+    returned::work_out(draft)?;
+    seen::guard(draft)?;
     expiry::guard(draft);
-    returned::work_out(draft);
     resend::decide(draft);
     Ok(whole.op)
 }
@@ -90,9 +97,9 @@ pub(crate) fn plan(
 /// What the rules add to a put that can carry no guards.
 pub(crate) fn managed_attributes(
     intent: &Intent,
-    now: &dyn Fn() -> Moment,
+    context: Context<'_>,
 ) -> Result<Vec<(RawPath, Clause)>> {
-    let mut draft = Draft::new(intent, now);
+    let mut draft = Draft::new(intent, context);
     match [version::add, stamps::add, index_keys::add].iter().try_for_each(|rule| rule(&mut draft))
     {
         Err(Halt::Refused(error)) => Err(error.in_entity(intent.meta.name)),
@@ -103,7 +110,7 @@ pub(crate) fn managed_attributes(
 struct Draft<'a> {
     intent: &'a Intent,
     meta: &'static EntityMeta,
-    clock: &'a dyn Fn() -> Moment,
+    context: Context<'a>,
     now: Option<Moment>,
     /// The live item, if that is known. An absent one has no attributes.
     stored: Option<&'a Attributes>,
@@ -115,7 +122,7 @@ struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     #[inline]
-    fn new(intent: &'a Intent, clock: &'a dyn Fn() -> Moment) -> Self {
+    fn new(intent: &'a Intent, context: Context<'a>) -> Self {
         let kind = match intent.verb {
             Verb::Put(_) => Kind::Put,
             Verb::Delete => Kind::Delete,
@@ -129,17 +136,18 @@ impl<'a> Draft<'a> {
             expiry: None,
             waiver: None,
             version: None,
+            draws_version: false,
             checked_version: None,
             returned: None,
             resend: Resend::Never,
         };
         let (meta, sources) = (intent.meta, Loaded::default());
-        Self { intent, meta, clock, now: None, stored: None, is_absent: false, sources, op }
+        Self { intent, meta, context, now: None, stored: None, is_absent: false, sources, op }
     }
 
     /// One moment for all rules.
     fn now(&mut self) -> Moment {
-        *self.now.get_or_insert_with(self.clock)
+        *self.now.get_or_insert_with(self.context.now)
     }
 
     fn stored(&self) -> Result<&'a Attributes, Halt> {
@@ -154,6 +162,15 @@ impl<'a> Draft<'a> {
     /// Whether an upsert makes its item from nothing, as a put of all that it works out.
     fn starts_afresh(&self) -> bool {
         self.is_absent && matches!(self.intent.verb, Verb::Upsert(_))
+    }
+
+    /// Whether the whole item is worked out here: since there is none yet, since a closure makes it,
+    /// or since it must be given back from a transaction, which returns none.
+    fn foresees_item(&self) -> bool {
+        let Intent { verb, delivery, returns, .. } = self.intent;
+        self.starts_afresh()
+            || matches!(verb, Verb::Modify)
+            || (*delivery == Delivery::ExactlyOnce && *returns != Returns::Nothing)
     }
 
     #[inline]
@@ -173,7 +190,7 @@ impl<'a> Draft<'a> {
         match test {
             Test::All(parts) => parts.into_iter().for_each(|part| self.assume(part)),
             _ if self.starts_afresh()
-                || self.op.guards.iter().any(|guard| guard.test.is_same_type_test(&test)) => {}
+                || self.op.guards.iter().any(|guard| guard.test.repeats(&test)) => {}
             _ => self.guard(test, Failure::PlanAgain),
         }
     }

@@ -1,7 +1,7 @@
 //! `updated_at` is the time of the last write, and `created_at` that of the first.
 
 use super::{Draft, Ruling, actions};
-use crate::expr::{Action, Change, Clause, RawPath};
+use crate::expr::{Action, Change, Clause, RawPath, Test};
 use crate::key::Input;
 use crate::value::{Class, Literal, Moment, Scalar, TimeStyle};
 use crate::write::{Overwrite, Verb};
@@ -38,14 +38,29 @@ pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
         write(draft, input, &now, Change::Set)?;
     }
     let Some(input) = draft.meta.created_at else { return Ok(()) };
-    let given = match &draft.intent.verb {
-        Verb::Put(put) if put.overwrite != Overwrite::Never => put.created_at.as_deref(),
-        Verb::Put(_) | Verb::Upsert(_) => None,
-        _ => return Ok(()),
-    };
-    let time = given
-        .filter(|time| !is_unset(input, time))
-        .cloned()
-        .unwrap_or_else(|| stamp(input, draft.now()));
-    write(draft, input, &time, Change::SetIfAbsent)
+    let now = stamp(input, draft.now());
+    match &draft.intent.verb {
+        Verb::Put(put) if put.overwrite != Overwrite::Never => {
+            match put.created_at.as_deref().filter(|time| !is_unset(input, time)) {
+                Some(given) => write(draft, input, given, Change::Set),
+                None if put.overwrite == Overwrite::Own => keep_stored(draft, input, &now),
+                None => write(draft, input, &now, Change::Set),
+            }
+        }
+        Verb::Put(_) | Verb::Upsert(_) => write(draft, input, &now, Change::SetIfAbsent),
+        _ => Ok(()),
+    }
+}
+
+/// A put cannot leave an attribute as it is. So it assumes that there is none, and otherwise copies it.
+fn keep_stored(draft: &mut Draft<'_>, input: &Input, now: &Scalar<'_>) -> Ruling {
+    let field = draft.meta.field_of(input);
+    for name in field.names() {
+        draft.assume(Test::unchanged(name, draft.stored.and_then(|item| item.get(name))));
+    }
+    match draft.stored.and_then(|item| field.stored(item)).filter(|time| !time.is_null()) {
+        Some(time) => draft.push(RawPath::field(field), Clause::storing(Some(time.clone()))),
+        None => write(draft, input, now, Change::Set)?,
+    }
+    Ok(())
 }

@@ -16,7 +16,9 @@ pub(super) fn complete(draft: &mut Draft<'_>) -> Ruling {
             .map(|action| action.path.depth());
         let value = if meta.table_key_sources() & meta.source_bit(field.name) != 0 {
             let is_attribute = !field.key_only && meta.table_key_named(field.name).is_none();
-            intent.given(field.name).filter(|_| is_attribute).cloned()
+            let given =
+                intent.key_fields.iter().find(|(name, _)| is_attribute && *name == field.name);
+            given.map(|(_, value)| value.clone())
         } else if field.form.omissible
             || meta.managed_fields().any(|input| meta.field_of(input).name == field.name)
         {
