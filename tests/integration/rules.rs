@@ -95,14 +95,14 @@ fn version() {
 
 #[test]
 fn stamps_and_index_keys() {
-    doc!(#[dynamo(global_index(recent, partition_key = "{n}", sort_key = "T{at:raw}#{n}"))] {
+    doc!(#[dynamo(global_index(recent, partition_key = "{n}", sort_key = "T{at:raw}#N{n}"))] {
         #[dynamo(updated_at, with = EpochSeconds)]
         at: Timestamp
     });
     let update = table().update(Doc::key(1));
     assert_eq!(
         expressions(update.clone().set(Doc::N, 2).to_request_json())[0],
-        "SET n = 2, at = 2000000000, recent_pk = 002, recent_sk = T2000000000#002"
+        "SET n = 2, at = 2000000000, recent_pk = 002, recent_sk = T2000000000#N002"
     );
     fails(update.to_request_json(), ErrorKind::ReadRequired, &["`given`"]);
 }

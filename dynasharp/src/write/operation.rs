@@ -2,7 +2,7 @@
 //! condition. A failed condition returns the item, which then names the cause or gives the facts for
 //! the next plan.
 
-use super::{Intent, Known, Verb};
+use super::{Intent, Known};
 use crate::entity::Expiry;
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::expr::{Clause, RawPath, Test};
@@ -26,6 +26,8 @@ pub(crate) struct Operation {
     /// The item to give back, where the reply will not hold it. It is empty if there is none.
     pub(crate) returned: Option<Box<Attributes>>,
     pub(crate) resend: Resend,
+    /// Whether it is guarded on a whole item. Its guards then say only that this has changed.
+    pub(super) rests_on_item: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +96,10 @@ impl Operation {
         intent: &Intent,
         stored: Option<Attributes>,
     ) -> Result<Option<Known>> {
-        if stored.is_none() && (matches!(intent.verb, Verb::Modify) || self.admit(None)?) {
+        if self.rests_on_item {
+            return Ok(stored.map(Known::Item));
+        }
+        if stored.is_none() && self.admit(None)? {
             let exists = |guard: &&Guard| {
                 matches!(guard.failure, Failure::Fail(ErrorKind::AlreadyExists, _))
             };
@@ -107,7 +112,7 @@ impl Operation {
         }
         let live = stored.filter(|item| self.is_live(intent, item));
         // The service has the last word on the caller's condition.
-        if self.admit(live.as_ref())? && live.is_some() && !matches!(intent.verb, Verb::Modify) {
+        if self.admit(live.as_ref())? && live.is_some() {
             CONDITION_FAILED.check(live.as_ref())?;
         }
         Ok(Some(live.into()))

@@ -140,6 +140,7 @@ impl<'a> Draft<'a> {
             checked_version: None,
             returned: None,
             resend: Resend::Never,
+            rests_on_item: false,
         };
         let (meta, sources) = (intent.meta, Loaded::default());
         Self { intent, meta, context, now: None, stored: None, is_absent: false, sources, op }

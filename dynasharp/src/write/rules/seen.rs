@@ -38,6 +38,7 @@ pub(super) fn guard(draft: &mut Draft<'_>) -> Ruling {
         draft.assume(exists.negated());
         return Ok(());
     }
+    draft.op.rests_on_item = true;
     let names = read_by(meta, stored);
     let seen = Test::all(names.iter().map(|name| Test::unchanged(name, stored.get(*name))));
     if meta.version.is_some() && !seen.fits_beside_others() {
