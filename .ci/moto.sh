@@ -1,5 +1,6 @@
-# The suite and the command line on a second server, and beside boto3.
+# The suite and the command line on a second server, and beside boto3, PynamoDB and ElectroDB.
 install_python_tools
+npm install --prefix tests/node --no-package-lock --no-audit --no-fund --ignore-scripts
 
 # Serves on a free loopback port, and puts the URL in the variable named $1.
 start_moto() {
@@ -13,7 +14,8 @@ start_moto() {
 start_moto DYNASHARP_TEST_ENDPOINT
 INITIAL_NO_AUTH_ACTION_COUNT=3 start_moto DYNASHARP_TEST_SIGNING_ENDPOINT
 # moto is not safe for concurrent requests.
-DYNASHARP_TEST_PYTHON=$python cargo test --test integration -- --test-threads 1 --nocapture
+DYNASHARP_TEST_PYTHON=$python DYNASHARP_TEST_NODE=node \
+    cargo test --test integration -- --test-threads 1 --nocapture
 
 admin() {
     AWS_ACCESS_KEY_ID=dummy AWS_SECRET_ACCESS_KEY=dummy AWS_REGION=us-east-1 \

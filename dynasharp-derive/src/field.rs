@@ -1,5 +1,7 @@
 //! One field: its options, and its codec.
 
+use std::cell::RefCell;
+
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -7,11 +9,13 @@ use syn::spanned::Spanned;
 use syn::{DeriveInput, Visibility};
 
 use crate::errors::Errors;
-use crate::naming::{Naming, handle, here};
+use crate::naming::{Naming, handle, here, name_hash};
 use crate::options::Options;
+use crate::time_format;
 
-pub const POSITIONAL_OPTIONS: [&str; 3] = ["with", "keys_with", "serde"];
-pub const NAMED_OPTIONS: [&str; 10] = [
+pub const POSITIONAL_OPTIONS: [&str; 5] =
+    ["with", "keys_with", "serde", "time_format", "ignore_serde"];
+pub const NAMED_OPTIONS: [&str; 12] = [
     "rename",
     "alias",
     "default",
@@ -21,89 +25,50 @@ pub const NAMED_OPTIONS: [&str; 10] = [
     "with",
     "keys_with",
     "serde",
+    "time_format",
     "handle",
+    "ignore_serde",
 ];
 
+const NAMES: &[&str] = &["rename", "alias"];
+const CONVERTERS: &[&str] = &["with", "keys_with", "serde", "time_format"];
+const ROLES: &[&str] =
+    &["partition_key", "sort_key", "ttl", "version", "created_at", "updated_at", "key_only"];
+const STAMPS: &[&str] = &["created_at", "updated_at"];
+
 /// Options that contradict each other.
-const EXCLUSIONS: [(&str, &[&str], &str); 10] = [
-    (
-        "skip",
-        &[
-            "rename",
-            "alias",
-            "flatten",
-            "extra",
-            "with",
-            "keys_with",
-            "serde",
-            "partition_key",
-            "sort_key",
-            "ttl",
-            "version",
-            "created_at",
-            "updated_at",
-            "key_only",
-        ],
-        "it is not stored",
-    ),
+const EXCLUSIONS: [(&str, &[&[&str]], &str); 11] = [
+    ("skip", &[NAMES, CONVERTERS, ROLES, &["flatten", "extra"]], "it is not stored"),
     (
         "flatten",
-        &[
-            "rename",
-            "alias",
-            "default",
-            "extra",
-            "with",
-            "keys_with",
-            "serde",
-            "partition_key",
-            "sort_key",
-            "ttl",
-            "version",
-            "created_at",
-            "updated_at",
-            "key_only",
-        ],
+        &[NAMES, CONVERTERS, ROLES, &["default", "extra"]],
         "it has no attribute of its own",
     ),
+    ("extra", &[NAMES, CONVERTERS, ROLES, &["default"]], "it has no attribute of its own"),
     (
-        "extra",
-        &[
-            "rename",
-            "alias",
-            "default",
-            "with",
-            "keys_with",
-            "serde",
-            "partition_key",
-            "sort_key",
-            "ttl",
-            "version",
-            "created_at",
-            "updated_at",
-            "key_only",
-        ],
-        "it has no attribute of its own",
+        "serde",
+        &[&["with", "keys_with", "time_format", "ttl", "version"]],
+        "each chooses the stored form",
     ),
-    ("serde", &["with", "keys_with", "ttl", "version"], "each chooses the stored form"),
+    ("time_format", &[&["with", "ttl", "version"]], "each chooses the stored form"),
     (
         "version",
-        &["alias", "default", "with", "keys_with", "ttl", "created_at", "updated_at", "key_only"],
+        &[STAMPS, &["alias", "default", "with", "keys_with", "ttl", "key_only"]],
         "the version is a plain number, and 0 where there is none",
     ),
     (
         "ttl",
-        &["alias", "default", "created_at", "updated_at", "key_only"],
+        &[STAMPS, &["alias", "default", "key_only"]],
         "DynamoDB expires an item by that one attribute",
     ),
     (
         "key_only",
-        &["alias", "default", "partition_key", "sort_key", "created_at", "updated_at"],
+        &[STAMPS, &["alias", "default", "partition_key", "sort_key"]],
         "it has no attribute of its own",
     ),
-    ("created_at", &["updated_at"], "a field holds one time"),
-    ("partition_key", &["alias", "default"], "every item has its key under one name"),
-    ("sort_key", &["alias", "default"], "every item has its key under one name"),
+    ("created_at", &[&["updated_at"]], "a field holds one time"),
+    ("partition_key", &[&["alias", "default"]], "every item has its key under one name"),
+    ("sort_key", &[&["alias", "default"]], "every item has its key under one name"),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,12 +104,14 @@ pub struct Field {
 pub struct Owner<'a> {
     pub input: &'a DeriveInput,
     pub ty: TokenStream,
+    /// The types that its fields' codecs name.
+    pub definitions: RefCell<TokenStream>,
 }
 
 impl<'a> Owner<'a> {
     pub fn new(input: &'a DeriveInput) -> Self {
         let (ident, (_, arguments, _)) = (&input.ident, input.generics.split_for_impl());
-        Self { input, ty: quote!(#ident #arguments) }
+        Self { input, ty: quote!(#ident #arguments), definitions: RefCell::default() }
     }
 
     pub fn is_generic(&self) -> bool {
@@ -207,9 +174,12 @@ pub fn parse_fields(
     let parse = |(position, field): (usize, &syn::Field)| {
         let valid = if field.ident.is_some() { valid } else { &POSITIONAL_OPTIONS };
         let mut options = Options::of(&field.attrs, valid, errors);
+        if options.flag("ignore_serde", errors).is_none() && naming.heeds_serde(&options) {
+            crate::serde::check(&field.attrs, &options, errors);
+        }
         for (option, excluded, reason) in EXCLUSIONS {
             if options.all(option).next().is_some() {
-                let clashes = options.remove(excluded);
+                let clashes = options.remove(&excluded.concat());
                 clashes.iter().for_each(|other| {
                     errors.add(
                         &other.name,
@@ -256,6 +226,19 @@ impl Field {
         };
         let [values, keys] =
             ["with", "keys_with"].map(|name| options.value::<syn::Type>(name, "Converter", errors));
+        let formatted = options
+            .value::<syn::LitStr>("time_format", "\"%Y-%m-%dT%H:%M:%S%.3fZ\"", errors)
+            .and_then(|pattern| {
+                let name =
+                    format_ident!("__Format{}", format!("{prefix}{position}").replace('_', "x"));
+                let definition = time_format::definition(&name, &pattern.value());
+                owner
+                    .definitions
+                    .borrow_mut()
+                    .extend(definition.map_err(|mistake| errors.add(pattern, mistake)).ok()?);
+                Some(syn::parse_quote_spanned!(span=> __d::Formatted<#name>))
+            });
+        let values = values.or(formatted);
         let is_serde = options.flag("serde", errors).is_some();
         // `compares` says whether the converted type has `PartialEq`.
         let base = |compares: &TokenStream| {
@@ -301,6 +284,33 @@ impl Field {
             codec,
             options,
         }
+    }
+
+    /// A field of the flattened struct `self`, for keys to use. `runtime` is the crate's path.
+    pub fn inner(&self, name: &Ident, runtime: &TokenStream) -> (Self, TokenStream) {
+        let (Self { ty, member, .. }, hash) = (self, name_hash(&name.unraw().to_string()));
+        let found = quote_spanned!(here(name.span())=> <#ty as #runtime::__private::Member<#hash>>);
+        let ident = format_ident!("{}_{}", self.name(), name.unraw(), span = name.span());
+        let constant =
+            format_ident!("{}_{}", self.constant, name.unraw().to_string().to_uppercase());
+        let definition = quote_spanned!(here(name.span())=> const #constant: &'static __d::FieldCodec<#found::Type> = #found::FIELD;);
+        let inner = Self {
+            member: quote!(#member.#name),
+            visibility: Visibility::Inherited,
+            ty: quote!(#found::Type),
+            // No attribute can have this name; the compiler knows the real one.
+            stored: format!("\0{ident}"),
+            aliases: Vec::new(),
+            storage: Storage::Attribute,
+            handle: ident.clone(),
+            default: None,
+            codec: quote!(__d::Native),
+            has_converter: false,
+            options: Options::of(&[], &[], &mut Errors::default()),
+            ident,
+            constant,
+        };
+        (inner, definition)
     }
 
     pub fn name(&self) -> String {

@@ -12,7 +12,9 @@ mod naming;
 mod options;
 mod projection;
 mod record;
+mod serde;
 mod set;
+mod time_format;
 mod value;
 
 use proc_macro::TokenStream;

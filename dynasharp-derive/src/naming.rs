@@ -6,6 +6,7 @@ use syn::{Attribute, LitStr};
 
 use crate::errors::{Errors, quoted_list};
 use crate::options::{Entry, Options, entries_of};
+use crate::serde::{self, text_of};
 
 /// Makes a name from an identifier and its words. The results are serde's, odd ones included, since
 /// adopted tables hold them.
@@ -45,16 +46,6 @@ fn rule(name: &str) -> Option<Rule> {
     RULES.iter().find(|(known, _)| *known == name).map(|(_, rule)| *rule)
 }
 
-fn serde_option(attributes: &[Attribute], name: &str) -> Option<Entry> {
-    entries_of(attributes, "serde", &mut Errors::default())
-        .into_iter()
-        .find(|entry| entry.name == name)
-}
-
-fn text_of(entry: &Entry) -> Option<String> {
-    entry.value::<LitStr>("", &mut Errors::default()).map(|text| text.value())
-}
-
 /// How the fields of a struct, or the variants of an enum, are named.
 pub struct Naming {
     rule: Option<Rule>,
@@ -62,6 +53,7 @@ pub struct Naming {
     serde_rule: Option<Entry>,
     /// Both have one `rename_all`, so the user expects serde's names, with its exceptions.
     mirrors_serde: bool,
+    ignores_serde: bool,
 }
 
 impl Naming {
@@ -72,10 +64,16 @@ impl Naming {
         options: &Options,
         errors: &mut Errors,
     ) -> Self {
+        let is_ignoring = |entry: &Entry| entry.name == "ignore_serde";
+        let ignores_serde = options.flag("ignore_serde", errors).is_some()
+            || entries_of(enclosing, "dynamo", &mut Errors::default()).iter().any(is_ignoring);
+        if !ignores_serde {
+            serde::check(attributes, options, errors);
+        }
         let (name, serde_rule) = (
             options.value::<LitStr>("rename_all", "\"camelCase\"", errors),
-            serde_option(attributes, "rename_all")
-                .or_else(|| serde_option(enclosing, "rename_all_fields")),
+            serde::option(attributes, "rename_all")
+                .or_else(|| serde::option(enclosing, "rename_all_fields")),
         );
         let mirrors_serde =
             name.as_ref().map(LitStr::value) == serde_rule.as_ref().and_then(text_of);
@@ -88,7 +86,11 @@ impl Naming {
                 |name, _| name.to_owned()
             })
         });
-        Self { rule, serde_rule, mirrors_serde }
+        Self { rule, serde_rule, mirrors_serde, ignores_serde }
+    }
+
+    pub fn heeds_serde(&self, options: &Options) -> bool {
+        !self.ignores_serde && !options.has("ignore_serde")
     }
 
     pub fn stored(
@@ -102,9 +104,12 @@ impl Naming {
         if let Some(name) = options.stored_name("rename", errors) {
             return name.value();
         }
+        if !self.heeds_serde(options) {
+            return self.rule.map_or_else(|| own.clone(), |rule| apply(rule, &own));
+        }
         if let Some(rule) = self.rule {
             let stored = apply(rule, &own);
-            if let Some(rename) = serde_option(attributes, "rename")
+            if let Some(rename) = serde::option(attributes, "rename")
                 .filter(|rename| self.mirrors_serde && text_of(rename).as_ref() != Some(&stored))
             {
                 errors.add(rename.name, format!("serde makes `{own}` an exception to the same `rename_all`, so which name is stored? Say it with `#[dynamo(rename = \"..\")]`"));
@@ -114,7 +119,7 @@ impl Naming {
         let renames_all = |all: &mut Entry| {
             text_of(all).and_then(|name| rule(&name)).is_none_or(|rule| apply(rule, &own) != own)
         };
-        if let Some(rename) = serde_option(attributes, "rename") {
+        if let Some(rename) = serde::option(attributes, "rename") {
             if text_of(&rename).as_ref() != Some(&own) {
                 errors.add(rename.name, format!(
                     "serde renames `{own}`, so which name is stored? Say it with `#[dynamo(rename = \"..\")]`, or for all with `#[dynamo(rename_all = \"..\")]`"

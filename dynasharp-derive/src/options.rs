@@ -124,8 +124,8 @@ pub fn names(tokens: TokenStream, errors: &mut Errors) -> Vec<Ident> {
     entries(tokens, errors).into_iter().map(|entry| entry.name).collect()
 }
 
-/// The options of one item, all of them valid there.
-pub struct Options(Vec<Entry>);
+/// The options of one item, and the names of all that are valid there.
+pub struct Options(Vec<Entry>, Vec<String>);
 
 impl Options {
     pub fn of(attributes: &[Attribute], valid: &[&str], errors: &mut Errors) -> Self {
@@ -151,11 +151,22 @@ impl Options {
             }
             Some(entry)
         };
-        Self(entries.into_iter().filter_map(check).collect())
+        Self(
+            entries.into_iter().filter_map(check).collect(),
+            valid.iter().map(|name| (*name).to_owned()).collect(),
+        )
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Entry> {
         self.0.iter().filter(move |entry| entry.name == name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn takes(&self, name: &str) -> bool {
+        self.1.iter().any(|valid| valid == name)
     }
 
     pub fn remove(&mut self, names: &[&str]) -> Vec<Entry> {
@@ -198,10 +209,15 @@ impl Options {
         self.all("alias").filter_map(alias).collect()
     }
 
+    /// The path of the runtime crate.
+    pub fn runtime(&self, errors: &mut Errors) -> TokenStream {
+        let path: Option<syn::Path> = self.value("crate", "path::to::dynasharp", errors);
+        path.map_or_else(|| quote!(::dynasharp), |path| quote!(#path))
+    }
+
     /// Wraps generated code in a scope where `__d` is the runtime's support module.
     pub fn scope(&self, code: &TokenStream, errors: &mut Errors) -> TokenStream {
-        let path: Option<syn::Path> = self.value("crate", "path::to::dynasharp", errors);
-        let path = path.map_or_else(|| quote!(::dynasharp), |path| quote!(#path));
+        let path = self.runtime(errors);
         quote! {
             const _: () = {
                 use #path::__private as __d;
@@ -211,7 +227,7 @@ impl Options {
     }
 }
 
-fn is_storable(name: &LitStr, errors: &mut Errors) -> bool {
+pub fn is_storable(name: &LitStr, errors: &mut Errors) -> bool {
     let fits = (1..=255).contains(&name.value().len());
     if !fits {
         errors.add(name, "a stored name has 1 to 255 bytes");

@@ -49,6 +49,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
                 while let __d::Some(__name) = __input.next_entry(&mut __entries)? {
                     #(if __name == #constants.field.name && !#constants.field.key_only { #constants.read(&mut #slots, __input)? } else)* { __input.skip()? }
                 }
+                __envelope.verify_plain(__META)?;
                 __d::Ok(Self { #(#members: #constants.finish(#slots, __META, __envelope)?),* })
             }
         }

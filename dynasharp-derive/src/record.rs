@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
         quote! {
             #(#codecs)*
             const #constant: &'static __d::RecordMeta = {
-                let __record = &const { __d::RecordMeta { id: #id, fields: &[#(&#metas.meta),*], flattened: &[#(#flattened),*], has_extra: #has_extra } };
+                let __record = &const { __d::RecordMeta { id: #id, fields: &[#(&#metas.meta),*], flattened: &[#(#flattened),*], has_extra: #has_extra, is_enum: false } };
                 #(#checks)*
                 __record
             };
@@ -99,13 +99,14 @@ impl<'a> Record<'a> {
     }
 
     /// An expression that reads `constructor { .. }` from `__input`. For an entity, `meta` is its
-    /// metadata, `noted` are the attributes that it writes beside its fields, and `__envelope` is in
-    /// scope.
+    /// metadata, `noted` are the attributes that it writes beside its fields, `keys` the fields that are
+    /// keys, and `__envelope` is in scope.
     pub fn read(
         &self,
         constructor: &TokenStream,
         meta: Option<&TokenStream>,
         noted: &[&String],
+        keys: &[&String],
     ) -> TokenStream {
         let slot = |field: &Field| {
             format_ident!("__slot{}", field.constant.to_string().trim_start_matches("__F"))
@@ -114,10 +115,13 @@ impl<'a> Record<'a> {
         let fields = self.stored_as(Storage::Attribute).map(|field| {
             let (codec, slot) = (self.owner.path_to(&field.constant), slot(field));
             let read = quote!(#codec.read(&mut #slot, __input));
-            let is_ttl = field.options.all("ttl").next().is_some();
+            let ttl = field.options.has("ttl").then(|| quote!(__envelope.note_ttl(*__input);));
+            let key = keys
+                .contains(&&field.stored)
+                .then(|| quote!(__envelope.note_key(&#codec.meta, *__input);));
             (
                 &*field.stored,
-                if is_ttl { quote!({ __envelope.note_ttl(*__input); #read }) } else { read },
+                if ttl.is_some() || key.is_some() { quote!({ #ttl #key #read }) } else { read },
             )
         });
         let others =

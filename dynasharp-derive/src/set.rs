@@ -65,6 +65,11 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
 
         #[automatically_derived]
         impl __d::DynamoEntitySet for #ident {}
+
+        #[automatically_derived]
+        impl __d::Scannable for #ident {
+            type Filtered = __d::Item;
+        }
     };
     options.scope(&code, errors)
 }

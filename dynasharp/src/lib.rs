@@ -73,11 +73,11 @@ pub use dynasharp_derive::{DynamoEntity, DynamoEntitySet, DynamoProjection, Dyna
 
 pub use crate::entity::{
     DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Item, Keyed, Lookup, Readable,
-    SetKey, Version, Versioned,
+    Scannable, SetKey, Version, Versioned,
 };
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::expr::{Condition, legacy};
-pub use crate::ops::{Capacity, Client, Cursor, CursorKey, Page, Table};
+pub use crate::ops::{Capacity, Client, Computed, Cursor, CursorKey, Page, Table};
 pub use crate::schema::{Drift, Schema};
 #[cfg(feature = "embedded")]
 pub use crate::transport::Engine;

@@ -3,19 +3,24 @@
 pub use core::option::Option::{self, None, Some};
 pub use core::primitive::{bool, str, usize};
 pub use core::result::Result::{Err, Ok};
+pub use std::string::String;
 
+pub use crate::AttributeValue;
 pub use crate::entity::{
     DerivedKey, DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, EntityMeta, Envelope,
-    IndexMeta, Keyed, Projected, Readable, SetMember, Single, Source, Variant, When,
+    IndexMeta, Item, Keyed, Projected, Readable, Scannable, SetMember, Single, Source, Variant,
+    When,
 };
 pub use crate::error::Result;
 pub use crate::expr::{Flattened, Operand, Path, Projecting, kind, role};
-pub use crate::key::{Fields, Format, Input, KeyAttribute, KeyForm, Segment, Slot, Template};
-pub use crate::ops::{Index, KeyCondition, Select, SortField, access};
+pub use crate::key::{Case, Fields, Format, Input, KeyAttribute, KeyForm, Segment, Slot, Template};
+pub use crate::ops::{Computed, Index, KeyCondition, Select, SortField, access};
 pub use crate::schema::check_set_member;
 pub use crate::value::{
-    AsLabel, AsNewtype, AsStruct, AttributeType, Builtin, Class, Codec, Decoder, Depth,
-    DynamoValue, Each, Encoder, Extra, FieldCodec, Fits, Form, Labels, MapOf, MapWriter, Member,
-    Misfit, Native, Newtype, Record, RecordMeta, Scalar, Shape, Ttl, VariantMeta, ViaSerde, With,
-    Wrap, decode_variant, encode_other, reach, unknown_variant,
+    AsLabel, AsNewtype, AsStruct, AttributeType, Builtin, Class, Clock, Codec, Decoder, Depth,
+    DynamoValue, Each, Encoder, Extra, FieldCodec, Fits, Form, Formatted, Formatting, Labels,
+    Layout, MapOf, MapWriter, Marks, Member, Misfit, Native, Newtype, Record, RecordMeta, Scalar,
+    Shape, Tagging, TimeFormat, Ttl, VariantMeta, ViaSerde, With, Wrap, Writing, decode_variant,
+    encode_other, encode_unless_shadowed, reach, read_content, read_null, read_tag, read_tagged,
+    read_untagged, unknown_variant,
 };

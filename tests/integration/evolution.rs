@@ -17,6 +17,7 @@ use crate::tables::{described, description, ttl};
 
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
 #[dynamo(partition_key = "TASK#{id}", sort_key = "TASK")]
+#[dynamo(may_share_keys)]
 struct Before {
     id: u32,
     state: String,
@@ -335,7 +336,7 @@ async fn an_audit_finds_each_kind_of_fault() {
             report.entities["Order"],
             Vec::from_iter(report.findings().map(|(_, findings)| findings.count))
         ),
-        (7, 6, vec![1, 1, 1, 1, 2]),
+        (7, 6, vec![1, 1, 1, 1, 0, 0, 2]),
         "{report}"
     );
     let samples = [&report.undecodable, &report.wrong_table_key, &report.wrong_index_keys]

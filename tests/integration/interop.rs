@@ -6,7 +6,7 @@ use dynasharp::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::support::shop::{Line, Status, line};
-use crate::support::{SENDERS, TestTable, credentials, external_config, external_endpoint, fails};
+use crate::support::{SENDERS, TestTable, credentials, external_config, fails, script};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, DynamoValue)]
 enum Delivery {
@@ -16,6 +16,7 @@ enum Delivery {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, DynamoEntity)]
+#[dynamo(ignore_serde)]
 struct Shared {
     #[dynamo(partition_key)]
     id: String,
@@ -108,6 +109,7 @@ fn rename_all_gives_serdes_names() {
 }
 
 #[derive(Debug, PartialEq, DynamoEntity)]
+#[dynamo(may_share_keys)]
 struct ForPython {
     #[dynamo(partition_key)]
     id: String,
@@ -116,25 +118,6 @@ struct ForPython {
     exact: dynasharp::Number,
     #[dynamo(ttl)]
     until: jiff::Timestamp,
-}
-
-/// `.ci/run` names a Python that has boto3, and a moto server.
-fn python(script: &str, arguments: &[&str]) -> Option<String> {
-    let Some((python, endpoint)) =
-        std::env::var("DYNASHARP_TEST_PYTHON").ok().zip(external_endpoint())
-    else {
-        eprintln!("skipped: needs DYNASHARP_TEST_PYTHON and DYNASHARP_TEST_ENDPOINT");
-        return None;
-    };
-    let script = format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"));
-    let output = std::process::Command::new(python)
-        .arg(script)
-        .arg(endpoint)
-        .args(arguments)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Some(String::from_utf8(output.stdout).unwrap())
 }
 
 #[tokio::test]
@@ -149,7 +132,7 @@ async fn boto3_and_dynasharp_read_each_other() {
         until: "2045-01-01T00:00:00Z".parse().unwrap(),
     };
     table.batch_write().put_all([shared("rust")]).put_all([more("rust 2")]).send().await.unwrap();
-    if python("exchange_items.py", &[table.name()]).is_some() {
+    if script("PYTHON", "python/exchange_items.py", &[table.name()]).is_some() {
         assert_eq!(table.get(Shared::key("python")).send().await.unwrap(), Some(shared("python")));
         assert_eq!(
             table.get(ForPython::key("python 2")).send().await.unwrap(),
@@ -165,7 +148,7 @@ async fn moto_accepts_our_signature_and_refuses_a_wrong_secret() {
             "skipped: needs DYNASHARP_TEST_SIGNING_ENDPOINT, a moto with INITIAL_NO_AUTH_ACTION_COUNT=3"
         );
     };
-    let key = python("create_user.py", &[&endpoint]).unwrap();
+    let key = script("PYTHON", "python/create_user.py", &[&endpoint]).unwrap();
     let (id, secret) = key.trim().split_once(' ').unwrap();
     for sender in SENDERS {
         let client = sender.client(&external_config(&endpoint));

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod adopting;
 mod batches;
 mod company;
 mod compile_errors;
@@ -17,6 +18,7 @@ mod interceptors;
 mod interop;
 mod keys;
 mod legacy;
+mod mappers;
 mod modify;
 mod privacy;
 mod queries;
@@ -25,6 +27,7 @@ mod retries;
 mod rules;
 mod senders;
 mod serde_fields;
+mod spellings;
 mod streams;
 mod tables;
 mod transactions;

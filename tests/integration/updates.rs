@@ -304,6 +304,7 @@ async fn an_upsert_creates_what_a_put_would() {
     assert_eq!(table.only_item().await, expected.to_item().unwrap());
 
     #[derive(DynamoEntity)]
+    #[dynamo(may_share_keys)]
     struct Flag {
         #[dynamo(partition_key)]
         id: u8,

@@ -1,6 +1,6 @@
 //! The rules that span attributes. Those about types are the compiler's: see `metadata`.
 
-use super::model::{Entity, Index, Key, distinct};
+use super::model::{Case, Entity, Index, Key, distinct};
 use crate::errors::Errors;
 use crate::field::Storage;
 
@@ -13,6 +13,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) {
         index_sizes,
         shared_attributes,
         predicates,
+        key_style,
     ];
     rules.iter().for_each(|rule| rule(entity, errors));
 }
@@ -38,6 +39,13 @@ fn attribute_names(entity: &Entity<'_>, errors: &mut Errors) {
         && (field_named(attribute).is_some() || seen.contains(&attribute))
     {
         errors.add(&entry.name, format!("the discriminator's attribute `{attribute}` is taken; choose another with `discriminator_attribute`"));
+    }
+    let mut taken: Vec<_> = entity.own_attributes().into_iter().cloned().collect();
+    for (name, _) in &entity.constants {
+        if field_named(&name.value()).is_some() || taken.contains(&name.value()) {
+            errors.add(name, "the entity stores something else under this name; drop the constant, or rename the other");
+        }
+        taken.push(name.value());
     }
     let index_keys = entity.indexes.iter().map(|index| index.keys().collect::<Vec<_>>());
     for keys in std::iter::once(entity.table_keys().collect()).chain(index_keys) {
@@ -105,6 +113,8 @@ fn key_only_fields(entity: &Entity<'_>, errors: &mut Errors) {
             continue;
         } else if entity.all_keys().any(|key| entity.holds_exactly(key, position)) {
             "its index is sparse, and an item outside it would lose the value"
+        } else if entity.style.case != Case::Kept {
+            "`key_case` changes it"
         } else if entity.fields_of(entity.all_keys()).contains(&position) {
             "the keys hold it only in a lossy format, in part, or through a function"
         } else {
@@ -192,6 +202,16 @@ fn shared_attributes(entity: &Entity<'_>, errors: &mut Errors) {
             }
             earlier.push((Some(&index.name), key));
         }
+    }
+}
+
+/// `key_case` changes templates alone, so with none it would silently do nothing.
+fn key_style(entity: &Entity<'_>, errors: &mut Errors) {
+    entity.options.flag("may_share_keys", errors);
+    if let Some(entry) =
+        entity.options.all("key_case").next().filter(|_| entity.all_keys().all(Key::is_plain))
+    {
+        errors.add(&entry.name, "`key_case` changes templates, and a plain key is stored as it is; write the key as `\"{field}\"`");
     }
 }
 

@@ -16,7 +16,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         key_type::expand(entity, errors);
     let (constants, metadata, queries) =
         (record.constants(), metadata::constants(entity), query::expand(entity, errors));
-    let keyed = key_type::keyed(entity, owner, &entity.sources());
+    let keyed = key_type::keyed(entity, owner, &entity.sources(), |field| field.member.clone());
 
     let is_among = |positions: &[usize], field: &Field| {
         positions.iter().any(|position| std::ptr::eq(entity.field(*position), field))
@@ -40,12 +40,16 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         |field @ Field { member, .. }| (!is_among(&managed, field)).then(|| quote!(&self.#member)),
         &meta,
     );
-    let read = record.read(&quote!(Self), Some(&meta), &entity.own_attributes());
+    let plain_keys: Vec<_> =
+        entity.all_keys().filter(|key| key.is_plain()).map(|key| &key.attribute).collect();
+    let read = record.read(&quote!(Self), Some(&meta), &entity.own_attributes(), &plain_keys);
+    let definitions = record.owner.definitions.take();
     let version = entity.version.map_or_else(|| quote!(()), |input| entity.typed(input).ty);
 
     let is_broken = !errors.is_empty();
     let scope = entity.options.scope(&quote! {
         const __IS_BROKEN: __d::bool = #is_broken;
+        #definitions
         #constants
         #metadata
         #key_impls

@@ -1,11 +1,12 @@
 //! The struct that holds the fields of an entity's table key.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::model::Entity;
 use crate::errors::Errors;
+use crate::field::Field;
 use crate::naming::here;
 
 pub struct KeyType {
@@ -20,11 +21,16 @@ pub struct KeyType {
 }
 
 /// `Fields` and `Keyed` for a type that has these of the entity's fields.
-pub fn keyed(entity: &Entity<'_>, ty: &Ident, fields: &[usize]) -> TokenStream {
+pub fn keyed(
+    entity: &Entity<'_>,
+    ty: &Ident,
+    fields: &[usize],
+    member: fn(&Field) -> TokenStream,
+) -> TokenStream {
     let (owner, sources) = (&entity.record.owner.input.ident, entity.sources());
     let arms = sources.iter().enumerate().filter(|(_, field)| fields.contains(field)).map(
         |(source, field)| {
-            let member = &entity.field(*field).member;
+            let member = member(entity.field(*field));
             quote!(#source => __d::Some(&self.#member),)
         },
     );
@@ -79,7 +85,8 @@ pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> KeyType {
         format!("The key of a `{owner}`."),
         ident.to_string(),
     );
-    let keyed = keyed(entity, &ident, &positions);
+    let keyed = keyed(entity, &ident, &positions, |field| field.ident.to_token_stream());
+    let members = fields().map(|field| &field.member);
     // With `for<'_>`, a field that lacks one of these traits costs the key that trait and no error.
     let impls = quote! {
         impl #owner {
@@ -125,7 +132,7 @@ pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> KeyType {
             #visibility struct #ident { #(#[doc = ::core::concat!("The entity's `", #labels, "`.")] pub #names: #types),* }
         },
         from_fields: quote!(__d::Ok(#ident { #(#names: #clones(__fields.get::<#types>(#sources)?)),* })),
-        from_self: quote!(#ident { #(#names: #clones(&self.#names)),* }),
+        from_self: quote!(#ident { #(#names: #clones(&self.#members)),* }),
         impls,
         ident,
     }

@@ -5,7 +5,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use super::model::{Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, distinct};
+use super::model::{
+    Case, Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, Style, distinct,
+};
 use crate::field::{Field, Storage};
 use crate::naming::{here, name_hash};
 
@@ -19,6 +21,11 @@ pub fn index_constant(index: usize) -> Ident {
 
 fn optional(value: Option<TokenStream>) -> TokenStream {
     value.map_or_else(|| quote!(__d::None), |value| quote!(__d::Some(#value)))
+}
+
+/// A member of `Clock<ty>`, or of its stand-in for a type that is no time.
+fn clock(ty: &TokenStream, member: &TokenStream) -> TokenStream {
+    quote!({ use __d::Misfit as _; let _ = <__d::Clock<()>>::IS_OPTION; <__d::Clock<#ty>>::#member })
 }
 
 /// An input's type, its codec's type, and the constant that holds that codec.
@@ -128,6 +135,11 @@ impl<'a> Writer<'a> {
         let field = optional(
             input.whole_field().map(|field| self.source(field)).map(|source| quote!(#source)),
         );
+        let is_stamp = [self.entity.created_at, self.entity.updated_at].contains(&Some(position));
+        let at = optional((is_stamp && self.entity.field(fields[0]).has_converter).then(|| {
+            let time = clock(&ty, &quote!(make(__now)?));
+            quote!(|__now| (#constant.to_scalar)(&#time).map(__d::Scalar::into_owned))
+        }));
         self.out.extend(quote! {
             const #own: __d::Input = __d::Input {
                 name: #name,
@@ -135,6 +147,7 @@ impl<'a> Writer<'a> {
                 sources: #mask,
                 field: #field,
                 get: |__fields| #get,
+                at: #at,
             };
         });
     }
@@ -181,16 +194,34 @@ impl<'a> Writer<'a> {
                     quote!(__d::Segment { prefix: #prefix, slot: #slot, suffix: #suffix })
                 };
                 let segments: Vec<_> = segments.iter().map(segment).collect();
-                let delimiter = self.entity.delimiter as u8;
-                quote!(__d::KeyForm::Template(&__d::Template { text: #text, delimiter: #delimiter, segments: &[#(#segments),*] }))
+                let Style { delimiter, escapes, case } = self.entity.style;
+                let (delimiter, is_parsed) = (delimiter as u8, self.entity.is_parsed(key));
+                let case = match case {
+                    Case::Kept => quote!(Kept),
+                    Case::Lower => quote!(Lower),
+                    Case::Upper => quote!(Upper),
+                };
+                quote!(__d::KeyForm::Template(&__d::Template {
+                    text: #text,
+                    delimiter: #delimiter,
+                    segments: &[#(#segments),*],
+                    escapes: #escapes,
+                    case: __d::Case::#case,
+                    is_parsed: #is_parsed,
+                }))
             }
         };
         let mut sort_keys =
             self.entity.sort.iter().chain(self.entity.indexes.iter().flat_map(|index| &index.sort));
-        let (name, max_len) = (
-            &key.attribute,
-            if sort_keys.any(|sort| sort.attribute == key.attribute) { 1024_usize } else { 2048 },
-        );
+        let name = match (&key.form, &key.attribute) {
+            (KeyForm::Plain(input), _) => {
+                let constant = self.entity.typed(*input).constant;
+                quote!(#constant.meta.name)
+            }
+            (_, name) => quote!(#name),
+        };
+        let max_len =
+            if sort_keys.any(|sort| sort.attribute == key.attribute) { 1024_usize } else { 2048 };
         let sources = self.mask(&self.entity.fields_of(std::iter::once(key)));
         self.out.extend(quote!(const #own: __d::KeyAttribute = __d::KeyAttribute { name: #name, form: #form, max_len: #max_len, sources: #sources };));
         quote!(&#own)
@@ -265,6 +296,8 @@ impl<'a> Writer<'a> {
                 .map(|field| &entity.field(field).constant)
                 .map(|constant| quote!(&#constant.meta)),
         );
+        let constants = entity.constants.iter().map(|(name, value)| quote!((#name, #value)));
+        let may_share_keys = entity.options.has("may_share_keys");
         let first_version = optional(entity.first_version.map(|number| quote!(#number)));
         let [version, created_at, updated_at] =
             [entity.version, entity.created_at, entity.updated_at]
@@ -280,6 +313,8 @@ impl<'a> Writer<'a> {
                 index_keys: &[#(#index_keys),*],
                 derived_keys: &[#(#derived_keys),*],
                 discriminator: #discriminator,
+                constants: &[#(#constants),*],
+                may_share_keys: #may_share_keys,
                 ttl: #ttl,
                 version: #version,
                 first_version: #first_version,
@@ -320,8 +355,10 @@ impl<'a> Writer<'a> {
             self.check(ty, &quote!(#constant.meta), "check_ttl", &quote!(#has_converter));
         }
         for input in [entity.created_at, entity.updated_at].into_iter().flatten() {
-            let Field { ty, constant, .. } = entity.field(entity.inputs[input].fields[0]);
-            self.check(ty, &quote!(#constant.meta), "check_stamp", &quote!());
+            let Field { ty, constant, has_converter, .. } =
+                entity.field(entity.inputs[input].fields[0]);
+            let is_time = if *has_converter { clock(ty, &quote!(FITS)) } else { quote!(false) };
+            self.check(ty, &quote!(#constant.meta), "check_stamp", &is_time);
         }
         for (position, field) in entity
             .record
@@ -349,7 +386,8 @@ impl<'a> Writer<'a> {
                 );
             }
         }
-        let taken = entity.own_attributes();
+        let constants = entity.constants.iter().map(|(name, _)| name.value());
+        let taken: Vec<_> = entity.own_attributes().into_iter().cloned().chain(constants).collect();
         for Field { ident, ty, .. } in entity.record.stored_as(Storage::Flattened) {
             taken.iter().for_each(|name| {
                 self.check(
@@ -369,6 +407,8 @@ fn format_tokens(format: Format) -> TokenStream {
         Format::Raw => quote!(Raw),
         Format::Lower => quote!(Lower),
         Format::Upper => quote!(Upper),
+        Format::Fold => quote!(Fold),
+        Format::ExactTime(len) => quote!(ExactTime(#len)),
         Format::Digits(whole, fraction) => quote!(Digits(#whole, #fraction)),
         Format::Time(len) => quote!(Time(#len)),
     }

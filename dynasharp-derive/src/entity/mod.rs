@@ -7,6 +7,7 @@ mod metadata;
 mod model;
 mod parse;
 mod query;
+mod settings;
 mod template;
 
 use proc_macro2::TokenStream;
@@ -18,7 +19,8 @@ use crate::field::Owner;
 pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
     let Some(fields) = named_fields(input, "an entity", errors) else { return TokenStream::new() };
     let owner = Owner::new(input);
-    let entity = parse::entity(&owner, fields, errors);
+    let mut entity = parse::entity(&owner, fields, errors);
+    entity.make_times_exact();
     check::entity(&entity, errors);
     expand::entity(&entity, errors)
 }

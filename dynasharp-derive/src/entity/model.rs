@@ -1,19 +1,23 @@
 //! An entity as the derive understands it.
 
 use proc_macro2::{Ident, Span, TokenStream};
+use syn::LitStr;
 
-use crate::field::Field;
+use crate::field::{Field, Storage};
 use crate::options::Options;
 use crate::record::Record;
 
 pub struct Entity<'a> {
     pub record: Record<'a>,
+    /// The flattened structs' fields that keys use. Their positions follow the record's.
+    pub inner: Vec<Field>,
     pub options: Options,
     pub inputs: Vec<Input>,
     pub partition: Key,
     pub sort: Option<Key>,
     pub indexes: Vec<Index>,
-    pub delimiter: char,
+    pub style: Style,
+    pub constants: Vec<(LitStr, LitStr)>,
     pub discriminator: Option<(String, String)>,
     /// The position of the TTL field.
     pub ttl: Option<usize>,
@@ -22,6 +26,21 @@ pub struct Entity<'a> {
     pub version: Option<usize>,
     pub created_at: Option<usize>,
     pub updated_at: Option<usize>,
+}
+
+/// How all of an entity's templates are written.
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub delimiter: char,
+    pub escapes: bool,
+    pub case: Case,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Case {
+    Kept,
+    Lower,
+    Upper,
 }
 
 /// A field, a nested field, or a function of fields.
@@ -85,13 +104,15 @@ pub enum Format {
     Raw,
     Lower,
     Upper,
+    Fold,
     Digits(u8, u8),
     Time(u8),
+    ExactTime(u8),
 }
 
 impl Format {
     pub fn is_lossless(self) -> bool {
-        matches!(self, Self::Default | Self::Raw | Self::Digits(..))
+        matches!(self, Self::Default | Self::Raw | Self::Digits(..) | Self::ExactTime(_))
     }
 }
 
@@ -142,7 +163,8 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 impl Entity<'_> {
     pub fn field(&self, position: usize) -> &Field {
-        &self.record.fields[position]
+        let fields = &self.record.fields;
+        fields.get(position).unwrap_or_else(|| &self.inner[position - fields.len()])
     }
 
     pub fn table_keys(&self) -> impl Iterator<Item = &Key> {
@@ -183,9 +205,46 @@ impl Entity<'_> {
     /// Whether a template holds the whole field without loss.
     pub fn holds_exactly(&self, key: &Key, field: usize) -> bool {
         !key.is_plain()
+            && self.style.case == Case::Kept
             && key.slots().iter().any(|slot| {
                 slot.format.is_lossless() && self.inputs[slot.input].whole_field() == Some(field)
             })
+    }
+
+    /// Whether a `key_only` field is read from this key.
+    pub fn is_parsed(&self, key: &Key) -> bool {
+        let in_table_key = |field| self.table_keys().any(|key| self.holds_exactly(key, field));
+        let is_table_key = self.table_keys().any(|own| own.attribute == key.attribute);
+        self.key_only_fields()
+            .any(|field| self.holds_exactly(key, field) && (is_table_key || !in_table_key(field)))
+    }
+
+    pub fn key_only_fields(&self) -> impl Iterator<Item = usize> {
+        (0..self.record.fields.len())
+            .filter(|position| self.field(*position).storage == Storage::KeyOnly)
+    }
+
+    /// Where a `key_only` time is held only to the second or finer, that format must hold it exactly.
+    pub fn make_times_exact(&mut self) {
+        for field in self.key_only_fields().collect::<Vec<_>>() {
+            if self.all_keys().any(|key| self.holds_exactly(key, field)) {
+                continue;
+            }
+            let indexes = self
+                .indexes
+                .iter_mut()
+                .flat_map(|index| index.partition.iter_mut().chain(&mut index.sort));
+            for key in std::iter::once(&mut self.partition).chain(&mut self.sort).chain(indexes) {
+                let KeyForm::Template { segments, .. } = &mut key.form else { continue };
+                for slot in segments.iter_mut().filter_map(|segment| segment.slot.as_mut()) {
+                    if let (Format::Time(len @ 19..), true) =
+                        (slot.format, self.inputs[slot.input].whole_field() == Some(field))
+                    {
+                        slot.format = Format::ExactTime(len);
+                    }
+                }
+            }
+        }
     }
 
     /// The indexes with no `when` from which a field can be parsed back.

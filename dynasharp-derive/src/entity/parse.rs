@@ -1,20 +1,20 @@
 //! From attributes to the model. After a mistake it carries on with the likeliest meaning.
 
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::LitStr;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment};
-use super::template;
+use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment, Style};
+use super::{settings, template};
 use crate::errors::{Errors, nearest, quoted_list};
-use crate::field::{Field, NAMED_OPTIONS, Owner, parse_fields};
+use crate::field::{Field, NAMED_OPTIONS, Owner, Storage, parse_fields};
 use crate::naming::Naming;
 use crate::options::{Entry, Options, entries, names};
 use crate::record::Record;
 
-const ENTITY_OPTIONS: [&str; 15] = [
+const ENTITY_OPTIONS: [&str; 20] = [
     "partition_key",
     "sort_key",
     "partition_key_attribute",
@@ -23,12 +23,17 @@ const ENTITY_OPTIONS: [&str; 15] = [
     "local_index",
     "computed",
     "delimiter",
+    "escape_keys",
+    "key_case",
+    "constant",
+    "may_share_keys",
     "discriminator",
     "discriminator_attribute",
     "rename_all",
     "key_type",
     "key_fn",
     "partition_fn",
+    "ignore_serde",
     "crate",
 ];
 const FIELD_OPTIONS: [&str; 7] =
@@ -45,9 +50,12 @@ const INDEX_OPTIONS: [&str; 7] = [
 ];
 
 struct Parser<'a> {
+    record: &'a Record<'a>,
     fields: &'a [Field],
+    inner: Vec<Field>,
+    runtime: TokenStream,
     inputs: Vec<Input>,
-    delimiter: char,
+    style: Style,
     /// The table's partition and sort key, once they are known.
     table: [Option<Key>; 2],
     errors: &'a mut Errors,
@@ -65,13 +73,17 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         errors,
     );
     let record = Record::new(owner, fields, "", errors);
-    let delimiter = delimiter(&options, errors);
-    let discriminator = discriminator(&options, errors);
+    let style = settings::style(&options, errors);
+    let discriminator = settings::discriminator(&options, errors);
+    let constants = settings::constants(&options, errors);
 
     let mut parser = Parser {
+        record: &record,
         fields: &record.fields,
+        inner: Vec::new(),
+        runtime: options.runtime(&mut Errors::default()),
         inputs: Vec::new(),
-        delimiter,
+        style,
         table: [None, None],
         errors,
     };
@@ -93,20 +105,23 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         .filter(|entry| entry.name == "global_index" || entry.name == "local_index");
     let indexes = declared.filter_map(|entry| parser.index(entry)).collect();
     let ttl = parser.marked("ttl").map(|(position, _)| position);
-    let first_version = record.fields.iter().find_map(|field| first_version(field, parser.errors));
+    let first_version =
+        record.fields.iter().find_map(|field| settings::first_version(field, parser.errors));
     let [version, created_at, updated_at] = ["version", "created_at", "updated_at"].map(|name| {
         let (position, flag) = parser.marked(name)?;
         parser.input(&record.fields[position].name(), &flag)
     });
-    let inputs = parser.inputs;
+    let (inputs, inner) = (parser.inputs, parser.inner);
     Entity {
         record,
+        inner,
         options,
         inputs,
         partition,
         sort,
         indexes,
-        delimiter,
+        style,
+        constants,
         discriminator,
         ttl,
         version,
@@ -114,43 +129,6 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         created_at,
         updated_at,
     }
-}
-
-/// The `n` of `version(start = n)`.
-fn first_version(field: &Field, errors: &mut Errors) -> Option<u32> {
-    let arguments = entries(field.options.all("version").next()?.arguments.clone()?, errors);
-    let start: syn::LitInt =
-        Options::new(arguments, &["start"], errors).value("start", "1", errors)?;
-    let number = start.base10_parse().ok().filter(|number| (1..1 << 30).contains(number));
-    if number.is_none() {
-        errors.add(
-            start,
-            "a first version is at least 1, since 0 stands for no item, and below 2^30",
-        );
-    }
-    number
-}
-
-fn delimiter(options: &Options, errors: &mut Errors) -> char {
-    let Some(text) = options.value::<LitStr>("delimiter", "\"#\"", errors) else { return '#' };
-    // The escape character is a neighbour of the delimiter, and must be punctuation too.
-    text.value()
-        .parse()
-        .ok()
-        .filter(|c: &char| c.is_ascii_punctuation() && !"{}".contains(*c))
-        .unwrap_or_else(|| {
-            errors.add(text, "a delimiter is one ASCII punctuation character other than a brace");
-            '#'
-        })
-}
-
-fn discriminator(options: &Options, errors: &mut Errors) -> Option<(String, String)> {
-    let attribute = options.stored_name("discriminator_attribute", errors);
-    let value = options.stored_name("discriminator", errors);
-    if let (Some(attribute), None) = (&attribute, options.all("discriminator").next()) {
-        errors.add(attribute, "give the attribute's value too, with `discriminator = \"..\"`");
-    }
-    Some((attribute.map_or_else(|| "type".to_owned(), |name| name.value()), value?.value()))
 }
 
 impl Parser<'_> {
@@ -194,9 +172,13 @@ impl Parser<'_> {
             find(meant?)
         })?;
         if !self.fields[position].has_codec() {
+            let advice = match self.fields[position].storage {
+                Storage::Flattened => format!("; name one of its fields, as in `{name}.id`"),
+                _ => String::new(),
+            };
             self.errors.add(
                 at,
-                format!("`{name}` has no attribute of its own, so keys and indexes cannot use it"),
+                format!("`{name}` has no attribute of its own, so keys and indexes cannot use it{advice}"),
             );
             return None;
         }
@@ -216,16 +198,20 @@ impl Parser<'_> {
             return Some(known);
         }
         let mut path = name.split('.').map(|part| part.trim_start_matches("r#").to_owned());
-        let field = self.field(&path.next()?, at)?;
-        let rest: Vec<String> = path.collect();
-        if rest.iter().any(|part| {
-            syn::parse_str::<Ident>(&format!("field_{part}")).is_err() || part.is_empty()
-        }) {
+        let (first, mut rest) = (path.next()?, path.collect::<Vec<_>>());
+        let flattened = self
+            .record
+            .stored_as(Storage::Flattened)
+            .find(|field| field.name() == first && !rest.is_empty());
+        let own = if flattened.is_none() { Some(self.field(&first, at)?) } else { None };
+        if rest.iter().any(|part| syn::parse_str::<Ident>(&format!("r#{part}")).is_err()) {
             self.errors.add(at, format!("`{name}` is not a path of fields, such as `repo.owner`"));
             return None;
         }
-        let name =
-            [self.fields[field].name()].iter().chain(&rest).cloned().collect::<Vec<_>>().join(".");
+        let first = own.map_or(first, |field| self.fields[field].name());
+        let name = [first].iter().chain(&rest).cloned().collect::<Vec<_>>().join(".");
+        let field =
+            own.or_else(|| Some(self.inner_field(flattened?, &rest.remove(0), at.span())))?;
         find(&self.inputs, &name).or_else(|| {
             self.inputs.push(Input {
                 name,
@@ -235,6 +221,20 @@ impl Parser<'_> {
             });
             Some(self.inputs.len() - 1)
         })
+    }
+
+    /// The position of a flattened struct's field.
+    fn inner_field(&mut self, flattened: &Field, name: &str, span: Span) -> usize {
+        let mut name = syn::parse_str(name).unwrap_or_else(|_| Ident::new_raw(name, span));
+        name.set_span(span);
+        let (field, definition) = flattened.inner(&name, &self.runtime);
+        let known = self.inner.iter().position(|known| known.constant == field.constant);
+        self.fields.len()
+            + known.unwrap_or_else(|| {
+                self.record.owner.definitions.borrow_mut().extend(definition);
+                self.inner.push(field);
+                self.inner.len() - 1
+            })
     }
 
     fn computed(&mut self, entry: &Entry) {
@@ -271,17 +271,18 @@ impl Parser<'_> {
             }
             return self.table[which].clone().map(|key| Key { at: quote!(#name), ..key });
         }
-        let input = self.input(&name.unraw().to_string(), name)?;
+        self.plain_input(&name.unraw().to_string(), quote!(#name))
+    }
+
+    fn plain_input(&mut self, name: &str, at: TokenStream) -> Option<Key> {
+        let input = self.input(name, &at)?;
         let Some(field) = self.inputs[input].whole_field() else {
-            self.errors
-                .add(name, format!("a computed value needs a template: write `\"{{{name}}}\"`"));
+            let what = if name.contains('.') { "a nested field" } else { "a computed value" };
+            self.errors.add(at, format!("{what} needs a template: write `\"{{{name}}}\"`"));
             return None;
         };
-        Some(Key {
-            attribute: self.fields[field].stored.clone(),
-            form: KeyForm::Plain(input),
-            at: quote!(#name),
-        })
+        let attribute = self.fields.iter().chain(&self.inner).nth(field)?.stored.clone();
+        Some(Key { attribute, form: KeyForm::Plain(input), at })
     }
 
     /// The attributes that `which = ..` declares: a template, a field, or a list of fields.
@@ -291,7 +292,7 @@ impl Parser<'_> {
         let value: TokenStream = entry.and_then(|entry| entry.value.clone()).unwrap_or_default();
         if let Ok(text) = syn::parse2::<LitStr>(value.clone()) {
             let (segments, mistakes) =
-                template::parse(&text.value(), self.delimiter, |name| self.input(name, &text));
+                template::parse(&text.value(), self.style, |name| self.input(name, &text));
             mistakes.into_iter().for_each(|mistake| self.errors.add(&text, mistake));
             let attribute =
                 attribute.map_or_else(|| default_attribute.to_owned(), |name| name.value());
@@ -303,6 +304,12 @@ impl Parser<'_> {
         }
         if let Some(attribute) = attribute {
             self.errors.add(attribute, "this names the attribute of a template; a plain key is stored under its field's name, which `rename` changes");
+        }
+        if value.clone().into_iter().any(|token| token.to_string() == ".") {
+            return self
+                .plain_input(&value.to_string().replace(' ', ""), value)
+                .into_iter()
+                .collect();
         }
         let fields = match (entry, value.clone().into_iter().next()) {
             (None, _) => Vec::new(),

@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
 use super::metadata::{Typed, index_constant};
-use super::model::{Entity, Format, Key, distinct};
+use super::model::{Entity, Format, Input, Key, Origin, distinct};
 use crate::errors::Errors;
 
 pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
@@ -108,6 +108,18 @@ impl Pattern<'_> {
         syn::parse_str(&name).unwrap_or_else(|_| Ident::new_raw(&name, Span::call_site()))
     }
 
+    /// Whether the input is computed from one field, and a value of that would pass for it.
+    fn looks_like_its_field(&self, input: usize) -> bool {
+        let Input { origin: Origin::Computed { ty, .. }, fields, .. } = &self.entity.inputs[input]
+        else {
+            return false;
+        };
+        let is_text = |ty: &str| ty == "String" || ty.ends_with("str") || ty.ends_with("str >");
+        let &[field] = &fields[..] else { return false };
+        let [own, field] = [ty, &self.entity.field(field).ty].map(ToString::to_string);
+        own == field || is_text(&own) && is_text(&field)
+    }
+
     fn expand(&self, function: &Ident, what: &str, partition: &[Key], sort: &[Key]) -> TokenStream {
         let Self { entity, selector, number, access, index } = self;
         let (owner, visibility) =
@@ -137,14 +149,20 @@ impl Pattern<'_> {
             .map(|input| entity.typed(*input))
             .map(|typed| (typed.ty, typed.constant))
             .unzip();
+        let (parameters, values): (Vec<_>, Vec<_>) = (inputs.iter().zip(&names).zip(&types))
+            .map(|((input, name), ty)| match self.looks_like_its_field(*input) {
+                true => (quote!(#name: __d::Computed<impl __d::Operand<#ty>>), quote!(#name.0)),
+                false => (quote!(#name: impl __d::Operand<#ty>), quote!(#name)),
+            })
+            .unzip();
         let (first, doc) = (at(0), format!("Selects a partition of {what}, for a query."));
         quote! {
             impl #owner {
                 #[doc = #doc]
-                #visibility fn #function(#(#names: impl __d::Operand<#types>),*) -> #first {
+                #visibility fn #function(#(#parameters),*) -> #first {
                     ::core::convert::From::from(__d::KeyCondition::<#owner, #access>::new(
                         #index,
-                        [#((#constants.to_scalar)(&__d::Operand::into_value(#names)).map(__d::Scalar::into_owned)),*],
+                        [#((#constants.to_scalar)(&__d::Operand::into_value(#values)).map(__d::Scalar::into_owned)),*],
                     ))
                 }
             }

@@ -1,11 +1,12 @@
 //! The syntax of key templates, such as `ORDER#{number:6}`.
 
-use super::model::{Format, Segment, Slot};
+use super::model::{Case, Format, Segment, Slot, Style};
 
-const FORMATS: [(&str, Format); 11] = [
+const FORMATS: [(&str, Format); 12] = [
     ("raw", Format::Raw),
     ("lower", Format::Lower),
     ("upper", Format::Upper),
+    ("fold", Format::Fold),
     ("year", Format::Time(4)),
     ("month", Format::Time(7)),
     ("day", Format::Time(10)),
@@ -31,7 +32,7 @@ fn format(text: &str) -> Result<Format, String> {
 /// Gives the segments and the mistakes. `input` finds a name's input, and reports its own mistakes.
 pub fn parse(
     text: &str,
-    delimiter: char,
+    Style { delimiter, escapes, case }: Style,
     mut input: impl FnMut(&str) -> Option<usize>,
 ) -> (Vec<Segment>, Vec<String>) {
     let (mut segments, mut segment, mut mistakes) = (Vec::new(), Segment::default(), Vec::new());
@@ -42,7 +43,7 @@ pub fn parse(
     while let Some(character) = rest.chars().next() {
         rest = &rest[character.len_utf8()..];
         match character {
-            _ if character == delimiter => {
+            _ if character == delimiter && escapes => {
                 segments.push(std::mem::take(&mut segment));
                 continue;
             }
@@ -56,8 +57,9 @@ pub fn parse(
                     Format::Raw
                 });
                 if segment.slot.is_some() {
-                    mistakes.push(format!("`{{{name}}}` follows another field with no `{delimiter}` between them, so different values could give one key"));
-                    segments.push(std::mem::take(&mut segment));
+                    mistakes.extend(escapes.then(|| format!("`{{{name}}}` follows another field with no `{delimiter}` between them, so different values could give one key")));
+                    let prefix = std::mem::take(&mut segment.suffix);
+                    segments.push(std::mem::replace(&mut segment, Segment { prefix, ..Segment::default() }));
                 }
                 segment.slot = input(name.trim()).map(|input| Slot { input, format });
                 continue;
@@ -69,5 +71,18 @@ pub fn parse(
             .push(character);
     }
     segments.push(segment);
+    for literal in
+        segments.iter_mut().flat_map(|segment| [&mut segment.prefix, &mut segment.suffix])
+    {
+        if case == Case::Lower && literal.contains('Σ') {
+            mistakes
+                .push("a lower-case `Σ` depends on its neighbours; write `σ` or `ς`".to_owned());
+        }
+        match case {
+            Case::Kept => {}
+            Case::Lower => *literal = literal.to_lowercase(),
+            Case::Upper => *literal = literal.to_uppercase(),
+        }
+    }
     (segments, mistakes)
 }

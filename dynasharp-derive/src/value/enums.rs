@@ -5,31 +5,45 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{DataEnum, Fields};
 
-use super::{Impls, Tuple};
+use super::{Impls, Tagging, Tuple};
 use crate::errors::Errors;
 use crate::field::{Field, NAMED_OPTIONS, Owner, Storage, parse_fields};
 use crate::naming::{Naming, check_distinct, here};
 use crate::options::Options;
 use crate::record::Record;
 
-struct Variant<'a> {
-    ident: &'a Ident,
-    stored: String,
+pub(super) struct Variant<'a> {
+    pub(super) ident: &'a Ident,
+    pub(super) stored: String,
     aliases: Vec<String>,
-    shape: &'a Fields,
-    record: Record<'a>,
+    pub(super) shape: &'a Fields,
+    pub(super) record: Record<'a>,
+}
+
+impl Variant<'_> {
+    /// Matches the variant, with its fields bound by [`binding`].
+    pub(super) fn pattern(&self) -> TokenStream {
+        let (enumeration, ident) = (&self.record.owner.input.ident, self.ident);
+        let bound = self.record.fields.iter().filter(|field| field.storage != Storage::Skipped);
+        let (members, bindings) = (bound.clone().map(|field| &field.member), bound.map(binding));
+        quote!(#enumeration::#ident { #(#members: #bindings,)* .. })
+    }
 }
 
 pub(super) fn expand<'a>(
     owner: &'a Owner<'a>,
     data: &'a DataEnum,
+    tagging: Option<Tagging>,
     naming: &mut Naming,
     errors: &mut Errors,
 ) -> TokenStream {
     let (mut variants, mut other) = (Vec::new(), None);
     for (position, variant) in data.variants.iter().enumerate() {
-        let options =
-            Options::of(&variant.attrs, &["rename", "alias", "rename_all", "other"], errors);
+        let options = Options::of(
+            &variant.attrs,
+            &["rename", "alias", "rename_all", "other", "ignore_serde"],
+            errors,
+        );
         let (prefix, mut field_naming) = (
             format!("{position}_"),
             Naming::new(&variant.attrs, &owner.input.attrs, &options, errors),
@@ -72,14 +86,19 @@ pub(super) fn expand<'a>(
     );
     let impls =
         Impls::new(owner, variants.iter().chain(&other).flat_map(|variant| &variant.record.fields));
-    if variants.iter().all(|variant| matches!(variant.shape, Fields::Unit)) {
+    if let Some(tagging) = tagging {
+        tagging.expand(&impls, &variants, other.as_ref(), errors)
+    } else if variants.iter().all(|variant| matches!(variant.shape, Fields::Unit)) {
         labels(&impls, &variants, other.as_ref())
     } else {
         with_data(&impls, &variants, other.as_ref())
     }
 }
 
-fn meta(Variant { stored, aliases, .. }: &Variant<'_>, shape: Option<&TokenStream>) -> TokenStream {
+pub(super) fn meta(
+    Variant { stored, aliases, .. }: &Variant<'_>,
+    shape: Option<&TokenStream>,
+) -> TokenStream {
     let payload = shape.map_or_else(|| quote!(__d::None), |shape| quote!(__d::Some(|| #shape)));
     quote!(__d::VariantMeta { name: #stored, aliases: &[#(#aliases),*], payload: #payload })
 }
@@ -122,7 +141,7 @@ fn labels(impls: &Impls<'_>, variants: &[Variant<'_>], other: Option<&Variant<'_
 }
 
 /// The code for a variant's data, whose fields are bound by [`binding`].
-fn payload(owner: &Owner<'_>, variant: &Variant<'_>) -> Option<Tuple> {
+pub(super) fn payload(owner: &Owner<'_>, variant: &Variant<'_>) -> Option<Tuple> {
     let (enumeration, Variant { ident, record, .. }) = (&owner.input.ident, variant);
     let constructor = quote!(#enumeration::#ident);
     Some(match (variant.shape, &record.fields[..]) {
@@ -141,7 +160,7 @@ fn payload(owner: &Owner<'_>, variant: &Variant<'_>) -> Option<Tuple> {
             let (meta, len) = (record.path(), fields.len());
             let (write, read) = (
                 record.write(|field| Some(binding(field)), &meta),
-                record.read(&constructor, None, &[]),
+                record.read(&constructor, None, &[], &[]),
             );
             Tuple {
                 constants: record.constants(),
@@ -153,7 +172,7 @@ fn payload(owner: &Owner<'_>, variant: &Variant<'_>) -> Option<Tuple> {
     })
 }
 
-fn binding(field: &Field) -> TokenStream {
+pub(super) fn binding(field: &Field) -> TokenStream {
     let name = format_ident!("__field{}", field.constant.to_string().trim_start_matches("__F"));
     quote!(#name)
 }
@@ -167,14 +186,9 @@ fn with_data(
     let list = owner.path_to(&format_ident!("__VARIANTS"));
     let (mut constants, mut metas, mut encoders, mut decoders) =
         (TokenStream::new(), Vec::new(), Vec::new(), Vec::new());
-    for (position, variant @ Variant { ident, stored, record, .. }) in variants.iter().enumerate() {
+    for (position, variant @ Variant { ident, stored, .. }) in variants.iter().enumerate() {
         let payload = payload(owner, variant);
         metas.push(meta(variant, payload.as_ref().map(|payload| &payload.shape)));
-        let bound = record.fields.iter().filter(|field| field.storage != Storage::Skipped);
-        let bindings = bound.map(|field| {
-            let (member, binding) = (&field.member, binding(field));
-            quote!(#member: #binding,)
-        });
         let (encode, decode) = match payload {
             Some(Tuple { constants: own, encode, decode, .. }) => {
                 constants.extend(own);
@@ -182,7 +196,8 @@ fn with_data(
             }
             None => (quote!(__d::Ok(__out.string(#stored))), quote!(__d::Ok(#enumeration::#ident))),
         };
-        encoders.push(quote!(#enumeration::#ident { #(#bindings)* .. } => #encode,));
+        let pattern = variant.pattern();
+        encoders.push(quote!(#pattern => #encode,));
         decoders.push(quote!(#position => #decode,));
     }
     let unknown = quote!(__d::Err(__d::unknown_variant(#list)));
@@ -209,7 +224,7 @@ fn with_data(
                 __d::None => #otherwise,
             }
         },
-        &quote!(__d::Shape::Enum { id: #id, variants: #list, open: #is_open }),
+        &quote!(__d::Shape::Enum { id: #id, variants: #list, open: #is_open, tagging: __d::Tagging::External }),
     );
     quote!(#constants #codec)
 }

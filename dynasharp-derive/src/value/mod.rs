@@ -1,11 +1,13 @@
 //! `#[derive(DynamoValue)]`.
 
 mod enums;
+mod tagged;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Data, DeriveInput, Fields, Visibility};
 
+use self::tagged::Tagging;
 use crate::errors::Errors;
 use crate::field::{Field, NAMED_OPTIONS, Owner, Storage, mentions, parse_fields};
 use crate::naming::{Naming, name_hash};
@@ -18,10 +20,14 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
         return TokenStream::new();
     }
     let owner = Owner::new(input);
-    let options = Options::of(&input.attrs, &["rename_all", "crate"], errors);
+    let valid = ["rename_all", "ignore_serde", "crate", "tag", "content", "untagged"];
+    let is_enum = matches!(input.data, Data::Enum(_));
+    let options = Options::of(&input.attrs, &valid[..if is_enum { 6 } else { 3 }], errors);
     let mut naming = Naming::new(&input.attrs, &[], &options, errors);
     let code = match &input.data {
-        Data::Enum(data) => enums::expand(&owner, data, &mut naming, errors),
+        Data::Enum(data) => {
+            enums::expand(&owner, data, Tagging::of(&options, errors), &mut naming, errors)
+        }
         Data::Struct(data) => {
             let fields =
                 parse_fields(&owner, &data.fields, "", &NAMED_OPTIONS, &mut naming, errors);
@@ -36,7 +42,8 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
             return TokenStream::new();
         }
     };
-    options.scope(&code, errors)
+    let definitions = owner.definitions.take();
+    options.scope(&quote!(#definitions #code), errors)
 }
 
 /// Writes `impl` blocks with the bounds that the fields need.
@@ -196,7 +203,7 @@ fn named(record: &Record<'_>) -> TokenStream {
     let constants = impls.constants(record.constants());
     let handles = impls.block(&owner.ty, &record.handles(|_| quote!(Free)));
     let write = record.write(|Field { member, .. }| Some(quote!(&self.#member)), &meta);
-    let read = record.read(&quote!(Self), None, &[]);
+    let read = record.read(&quote!(Self), None, &[], &[]);
     let storable = impls.storable(&quote!(AsStruct));
     let record_impl = impls.of_trait(
         &quote!(Record),

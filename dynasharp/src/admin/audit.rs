@@ -7,13 +7,14 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::Findings;
+use super::spellings::{conflicting_alias, hidden_key};
 use super::sweep::{Sweep, sweep_methods};
 use crate::debug::opaque_debug;
 use crate::entity::Expiry;
 use crate::error::{Error, Result};
 use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
-use crate::value::{Attributes, Number, Value, dynamic};
+use crate::value::{Attributes, Number, Shape, Value, dynamic};
 use crate::write::rules::stale_index_keys;
 
 /// As seconds this is the year 5138, and as milliseconds 1973.
@@ -35,6 +36,10 @@ pub struct AuditReport {
     pub wrong_table_key: Findings,
     /// Items whose index keys are missing or stale, which a backfill repairs.
     pub wrong_index_keys: Findings,
+    /// Items with a field that is an index's key, and is spelled so that a query would miss it.
+    pub hidden_from_index: Findings,
+    /// Items that store a field under both its name and an alias, with different values.
+    pub conflicting_aliases: Findings,
     /// Items with a TTL that DynamoDB will never act on.
     pub dead_ttl: Findings,
 }
@@ -47,6 +52,8 @@ impl AuditReport {
             ("do not decode", &self.undecodable),
             ("have a table key that disagrees with their fields", &self.wrong_table_key),
             ("have missing or stale index keys", &self.wrong_index_keys),
+            ("are hidden from an index's queries by a spelling", &self.hidden_from_index),
+            ("have different values under a field's name and its alias", &self.conflicting_aliases),
             ("have a TTL that will never take effect", &self.dead_ttl),
         ]
         .into_iter()
@@ -78,17 +85,19 @@ impl AuditReport {
         let is_about = |error: &Error, name: &str| error.path() == Some(name);
         let decoded = schema.decoders[member](item);
         match &decoded {
-            Err(error)
-                if entity
-                    .table_keys()
-                    .any(|key| key.template().is_some() && is_about(error, key.name)) =>
-            {
+            Err(error) if error.is_about_key_spelling() => {
                 self.wrong_table_key.add(keys, item, error)
             }
             Err(error) if dead_ttl.is_none_or(|(name, _)| !is_about(error, name)) => {
                 self.undecodable.add(keys, item, error)
             }
             _ => {}
+        }
+        if let Some(reason) = hidden_key(entity, item) {
+            self.hidden_from_index.add(keys, item, format!("{}: {reason}", entity.name));
+        }
+        if let Some(path) = conflicting_alias(Shape::Record(entity.record), item) {
+            self.conflicting_aliases.add(keys, item, format!("{}: `{path}`", entity.name));
         }
         match stale_index_keys(entity, item) {
             Ok(names) if !names.is_empty() => {

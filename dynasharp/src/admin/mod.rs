@@ -7,6 +7,7 @@ mod checkpoint;
 mod control;
 mod create;
 mod findings;
+mod spellings;
 mod sweep;
 mod wait;
 

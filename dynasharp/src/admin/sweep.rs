@@ -78,7 +78,17 @@ impl Sweep {
 
 impl Schema {
     pub(super) fn member_of(&self, item: &Attributes) -> Result<Option<usize>> {
-        Envelope::new(&self.members, None).identify(&self.members, &mut Decoder::item(item))
+        let mut envelope = Envelope::new(&self.members, None);
+        let first = envelope.identify(&self.members, &mut Decoder::item(item))?;
+        if first.is_none() || !self.members.iter().any(|member| member.entity.may_share_keys) {
+            return Ok(first);
+        }
+        // Among entities that share keys, an item is the first that can read it.
+        let fits = |at: &usize| {
+            envelope.belongs_to(self.members[*at].entity).unwrap_or(false)
+                && self.decoders[*at](item).is_ok()
+        };
+        Ok((0..self.members.len()).find(fits).or(first))
     }
 }
 

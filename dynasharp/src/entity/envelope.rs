@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use super::guess::Guesser;
 use super::loaded::lacks_key;
-use super::{EntityMeta, Expiry, Readable, SetMember};
+use super::{EntityMeta, Expiry, IndexMeta, Readable, SetMember};
 use crate::error::{Error, Result};
-use crate::key::{Expected, Fields, KeyAttribute, Template};
 use crate::value::{
-    AttributeType, Attributes, Builtin, Codec, Decoder, Encoder, FieldCodec, Scalar,
+    AttributeType, Attributes, Builtin, Codec, Decoder, Encoder, FieldCodec, FieldMeta, Scalar,
 };
 
 pub(crate) enum Found<T> {
@@ -17,18 +16,29 @@ pub(crate) enum Found<T> {
     Skipped,
 }
 
+/// What a read takes on trust.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Trust {
+    /// An item may lack its discriminator, as in a keys-only index or stream.
+    pub(crate) key_shape: bool,
+    /// An item need not be the one that its own key addresses.
+    pub(crate) key_spelling: bool,
+}
+
 /// The attributes around an item's fields. One envelope serves all items of a reply.
 pub struct Envelope<'a> {
     /// The start of the current item.
     start: Option<Decoder<'a>>,
-    /// Text attributes noted in passing: the table's keys, the discriminator and one more.
-    names: [&'static str; 4],
-    texts: [Option<&'a str>; 4],
+    /// Text attributes noted in passing: the table's keys, the discriminator and an index's keys.
+    names: [&'static str; 5],
+    texts: [Option<&'a str>; 5],
     watched: usize,
     ttl: Option<(&'static str, Expiry)>,
     expired: bool,
-    /// Whether an item may lack its discriminator, as in a keys-only index or stream.
-    trusts_key_shape: bool,
+    pub(crate) trust: Trust,
+    /// The index that is read, and whether the item's keys there are known to be up to date.
+    pub(super) index: Option<&'static str>,
+    pub(crate) has_fresh_keys: bool,
     guesser: Guesser,
 }
 
@@ -45,12 +55,15 @@ impl<'a> Envelope<'a> {
                 first.sort.map_or("", |sort| sort.name),
                 discriminator.map_or("", |(name, _)| name),
                 "",
+                "",
             ],
-            texts: [None; 4],
+            texts: [None; 5],
             watched: 3,
             ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
             expired: false,
-            trusts_key_shape: false,
+            trust: Trust::default(),
+            index: None,
+            has_fresh_keys: false,
             guesser: Guesser::new(members),
         }
     }
@@ -66,8 +79,9 @@ impl<'a> Envelope<'a> {
         self.text_in(Some(self.watched), self.names[3])
     }
 
-    pub(crate) fn trust_key_shape(&mut self) {
-        self.trusts_key_shape = true;
+    /// Has each item's keys in an index compared with its fields, for [`has_fresh_keys`](Self::has_fresh_keys).
+    pub(crate) fn watch_index(&mut self, index: &IndexMeta) {
+        (self.index, self.names[4]) = (Some(index.name), index.partition[0].name);
     }
 
     #[inline(always)]
@@ -76,8 +90,9 @@ impl<'a> Envelope<'a> {
         match self.names {
             [noted, ..] if noted == name => Some(0),
             [_, noted, ..] if noted == name => Some(1),
-            [.., noted, _] if noted == name => Some(2),
-            [.., noted] => (noted == name).then_some(3),
+            [_, _, noted, ..] if noted == name => Some(2),
+            [.., noted, _] if noted == name => Some(3),
+            [.., noted] => (noted == name).then_some(4),
         }
     }
 
@@ -89,6 +104,16 @@ impl<'a> Envelope<'a> {
             self.texts[slot] = Some(text);
         }
         Ok(())
+    }
+
+    /// Looks at a field that is a key, without consuming it.
+    #[inline(always)]
+    pub fn note_key(&mut self, field: &FieldMeta, mut input: Decoder<'a>) {
+        if field.form.can_be_misspelled()
+            && let Some(slot) = self.slot_of(field.name)
+        {
+            self.texts[slot] = input.borrowed_string();
+        }
     }
 
     /// Looks at the TTL attribute without consuming it.
@@ -111,7 +136,7 @@ impl<'a> Envelope<'a> {
     }
 
     #[inline(always)]
-    fn text_in(&self, slot: Option<usize>, name: &str) -> Result<Option<Cow<'a, str>>> {
+    pub(super) fn text_in(&self, slot: Option<usize>, name: &str) -> Result<Option<Cow<'a, str>>> {
         match slot.and_then(|slot| self.texts[slot]) {
             Some(text) => Ok(Some(Cow::Borrowed(text))),
             None => self.find_text(name),
@@ -170,29 +195,11 @@ impl<'a> Envelope<'a> {
             .ok_or_else(|| lacks_key(field.meta.name))
     }
 
-    /// Fails unless the item's table key is what the decoded fields render.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn verify(&self, meta: &EntityMeta, fields: &dyn Fields) -> Result<()> {
-        self.verify_key(0, meta.partition, fields)?;
-        if let Some(sort) = meta.sort { self.verify_key(1, sort, fields) } else { Ok(()) }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn verify_key(&self, slot: usize, key: &KeyAttribute, fields: &dyn Fields) -> Result<()> {
-        let Some(template) = key.template() else { return Ok(()) };
-        let stored = self.text_in(Some(slot), key.name)?;
-        let mut expected = Expected(stored.as_deref());
-        match (template.render_fields(fields, &mut expected), expected.0) {
-            (Ok(()), Some("")) => Ok(()),
-            _ => Err(key_differs(template).in_field(key.name)),
-        }
-    }
-
     #[inline]
     fn begin(&mut self, start: Decoder<'a>) {
         self.start = Some(start);
-        self.texts = [None; 4];
-        self.expired = false;
+        self.texts = [None; 5];
+        (self.expired, self.has_fresh_keys) = (false, false);
     }
 
     /// Consumes the item, noting only what identifies it.
@@ -209,20 +216,9 @@ impl<'a> Envelope<'a> {
 
     /// Whether the discriminator is the entity's, or `None` if the item lacks it.
     #[inline(always)]
-    fn discriminates(&self, meta: &EntityMeta) -> Result<Option<bool>> {
+    pub(super) fn discriminates(&self, meta: &EntityMeta) -> Result<Option<bool>> {
         let Some((name, own)) = meta.discriminator else { return Ok(Some(true)) };
-        Ok(self.text(name)?.map(|found| found == own).or(self.trusts_key_shape.then_some(true)))
-    }
-
-    pub(crate) fn belongs_to(&self, meta: &EntityMeta) -> Result<bool> {
-        for key in meta.table_keys() {
-            if let Some(template) = key.template()
-                && !self.text(key.name)?.is_some_and(|stored| template.has_shape(&stored))
-            {
-                return Ok(false);
-            }
-        }
-        Ok(self.discriminates(meta)? != Some(false))
+        Ok(self.text(name)?.map(|found| found == own).or(self.trust.key_shape.then_some(true)))
     }
 
     /// The member that the item at `input` is. Consumes the item.
@@ -233,9 +229,11 @@ impl<'a> Envelope<'a> {
     ) -> Result<Option<usize>> {
         self.begin(*input);
         self.look(input)?;
-        for (position, member) in members.iter().enumerate() {
-            if self.belongs_to(member.entity)? {
-                return Ok(Some(position));
+        for fits in [Self::belongs_to, Self::belongs_despite_shape] {
+            for (position, member) in members.iter().enumerate() {
+                if fits(self, member.entity)? {
+                    return Ok(Some(position));
+                }
             }
         }
         Ok(None)
@@ -246,16 +244,18 @@ impl<'a> Envelope<'a> {
     pub(crate) fn read<T: Readable>(
         &mut self,
         input: &mut Decoder<'a>,
-        mut wanted: impl FnMut(&Self, &EntityMeta) -> Result<bool>,
+        mut wanted: impl FnMut(&Self, &'static EntityMeta) -> Result<bool>,
     ) -> Result<Found<T>> {
         let start = *input;
-        let mut passes =
-            |envelope: &Self, meta: &EntityMeta| match envelope.expired && meta.ttl.is_some() {
-                true => Ok(false),
-                false => wanted(envelope, meta),
-            };
+        let mut passes = |envelope: &Self, meta: &'static EntityMeta| match envelope.expired
+            && meta.ttl.is_some()
+        {
+            true => Ok(false),
+            false => wanted(envelope, meta),
+        };
         // DynamoDB puts the keys anywhere among the attributes, so a look first is a second pass.
         if T::CHECKS_KEYS
+            && !self.trust.key_spelling
             && let Some(guess) = self.guesser.guess(T::MEMBERS, input)
             && T::MEMBERS[guess].fields.is_none()
         {
@@ -263,6 +263,7 @@ impl<'a> Envelope<'a> {
             self.begin(start);
             if let Ok(item) = T::read(guess, input, self)
                 && self.discriminates(meta)? == Some(true)
+                && (!meta.can_be_ambiguous() || self.belongs_to(meta)?)
             {
                 return Ok(match passes(self, meta) {
                     Ok(true) => Found::Item(Ok(item)),
@@ -294,12 +295,4 @@ impl<'a> Envelope<'a> {
         let key = meta.table_keys().filter_map(|key| Some((key.name.to_owned(), value(key.name)?)));
         error.in_entity(meta.name).with_key(key.collect())
     }
-}
-
-#[cold]
-fn key_differs(template: &Template) -> Error {
-    Error::decode(format!(
-        "the stored key is not what `{}` renders from the fields, so a put would make a second item; if other code wrote it, use the `raw` format",
-        template.text
-    ))
 }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::key::{Fields, KeyAttribute, KeyForm};
+use crate::value::json::Reader;
 use crate::value::{
     Attributes, Codec, Decoder, DynamoValue, Encoder, Extra, MapWriter, Native, RecordMeta, Value,
     dynamic,
@@ -69,15 +70,26 @@ impl Item {
         self.0.get(name).map(decode).transpose().map_err(|error| error.in_field(name))
     }
 
-    /// Parses an item from DynamoDB JSON, such as `{"id": {"S": "n1"}}`.
+    /// Parses an item from DynamoDB JSON, such as `{"id": {"S": "n1"}}`, or from a line of an
+    /// export, which wraps that in `{"Item": ..}`.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::Decode`](crate::ErrorKind::Decode) if the text is not that.
     pub fn from_json(json: &str) -> Result<Self> {
-        let mut json = crate::value::json::Reader::new(json);
-        let item = dynamic::read_item(&mut json).and_then(|item| json.end().map(|()| Self(item)));
-        item.map_err(|error| error.with_kind(crate::ErrorKind::Decode))
+        let start = Reader::new(json.trim_start_matches('\u{feff}'));
+        let parse = |wrappers: &[&str], closing: &[&str]| {
+            let mut json = start;
+            wrappers.iter().try_for_each(|token| json.expect(token))?;
+            let item = dynamic::read_item(&mut json)?;
+            closing.iter().try_for_each(|token| json.expect(token))?;
+            json.end().map(|()| Self(item))
+        };
+        let item = parse(&[], &[])
+            .or_else(|error| parse(&["{", "\"Item\"", ":"], &["}"]).map_err(|_| error));
+        item.map_err(|error| {
+            error.causing(crate::ErrorKind::Decode, "the text is not one item in DynamoDB JSON")
+        })
     }
 
     /// The item as DynamoDB JSON, with its attributes in name order.
@@ -162,7 +174,7 @@ impl Readable for Item {
 const UNTYPED: EntityMeta = EntityMeta {
     is_broken: false,
     name: "Item",
-    record: &RecordMeta { id: "", fields: &[], flattened: &[], has_extra: true },
+    record: &RecordMeta { id: "", fields: &[], flattened: &[], has_extra: true, is_enum: false },
     sources: &[],
     partition: &KeyAttribute { name: "", form: KeyForm::Untyped, max_len: 2048, sources: 0 },
     sort: None,
@@ -173,6 +185,8 @@ const UNTYPED: EntityMeta = EntityMeta {
     ttl: None,
     version: None,
     first_version: None,
+    constants: &[],
+    may_share_keys: false,
     created_at: None,
     updated_at: None,
 };

@@ -65,7 +65,7 @@ impl Loaded {
         }
     }
 
-    fn decode(
+    pub(super) fn decode(
         &mut self,
         meta: &EntityMeta,
         source: usize,
@@ -130,7 +130,7 @@ impl EntityMeta {
             KeyForm::Plain(input) => mask | whole(input),
             KeyForm::Template(template) => template
                 .slots()
-                .filter(|slot| slot.format.is_lossless())
+                .filter(|slot| slot.format.is_lossless() && template.is_exact())
                 .fold(mask, |mask, slot| mask | whole(slot.input)),
             KeyForm::Untyped => mask,
         })

@@ -1,7 +1,8 @@
 //! What the derive knows about an entity, and the questions that the runtime asks of it.
 
+use super::{Loaded, bits};
 use crate::error::Result;
-use crate::key::{Fields, Input, KeyAttribute, PrimaryKey, Template};
+use crate::key::{Fields, Input, KeyAttribute, Parts, PrimaryKey, Template};
 use crate::value::{
     AttributeType, Attributes, Class, Encoder, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
     TimeStyle, Value, same_text,
@@ -20,6 +21,10 @@ pub struct EntityMeta {
     pub derived_keys: &'static [DerivedKey],
     /// The attribute and the value that tell this entity from those with like keys.
     pub discriminator: Option<(&'static str, &'static str)>,
+    /// Text attributes that every item is written with.
+    pub constants: &'static [(&'static str, &'static str)],
+    /// Whether its keys may coincide with another entity's.
+    pub may_share_keys: bool,
     pub ttl: Option<&'static FieldMeta>,
     pub version: Option<&'static Input>,
     /// Where versions start, if not at random.
@@ -124,6 +129,10 @@ impl DerivedKey {
         self.users.iter().fold(0, |mask, (index, key)| mask | index.membership | key.sources)
     }
 
+    pub(crate) fn serves(&self, index: &str) -> bool {
+        self.users.iter().any(|(user, _)| user.name == index)
+    }
+
     /// Its template, if that is the same for every item.
     #[inline(always)]
     pub(crate) fn of_every_item(&self) -> Option<&'static KeyAttribute> {
@@ -220,6 +229,61 @@ impl EntityMeta {
         input.field.map_or(input.name, |source| self.sources[source].field.name)
     }
 
+    /// Whether some table key does not tell its values.
+    #[inline(always)]
+    pub(crate) const fn can_be_ambiguous(&self) -> bool {
+        self.partition.can_be_ambiguous()
+            || matches!(self.sort, Some(sort) if sort.can_be_ambiguous())
+    }
+
+    pub(crate) fn has_unescaped_keys(&self) -> bool {
+        self.table_keys().filter_map(KeyAttribute::template).any(|template| !template.escapes)
+    }
+
+    /// The attributes that every item has, and that so tell it from another entity's.
+    pub(crate) fn telling_fields(&self) -> impl Iterator<Item = &'static FieldMeta> + use<> {
+        self.record
+            .fields
+            .iter()
+            .copied()
+            .filter(|field| !field.key_only && (field.missing)().is_none())
+    }
+
+    /// The attributes that some sources are read from.
+    pub(crate) fn attributes_of(&self, sources: u64) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for source in bits(sources) {
+            match self.sources[source].field {
+                field if field.key_only => {
+                    names.extend(self.homes_of(source).map(|(name, ..)| name).next())
+                }
+                field => field.names().for_each(|name| names.push(name)),
+            }
+        }
+        names
+    }
+
+    /// The values in the table key of these fields, if others could give the same key.
+    #[inline(always)]
+    pub(crate) fn doubtful_parts(&self, fields: &dyn Fields) -> Result<Option<Parts>> {
+        if self.can_be_ambiguous() {
+            for key in self.table_keys() {
+                if key.is_ambiguous(fields)? {
+                    return Parts::of(self.table_keys(), fields).map(Some);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a stored item's table key was made from these values.
+    pub(crate) fn has_parts(&self, item: &Attributes, parts: &Parts) -> bool {
+        let fields = Loaded::from_item(self, self.table_key_sources(), item);
+        fields
+            .and_then(|fields| Parts::of(self.table_keys(), &fields))
+            .is_ok_and(|own| own == *parts)
+    }
+
     pub(crate) fn stored_key(&self, item: &Attributes) -> Result<PrimaryKey> {
         let mut json = Vec::new();
         Encoder::to_json_item(&mut json, |map| {
@@ -239,7 +303,15 @@ impl EntityMeta {
     pub fn models(&self, name: &str) -> bool {
         self.record.models(name)
             || self.table_keys().chain(self.index_keys.iter().copied()).any(|key| key.name == name)
-            || self.discriminator.is_some_and(|(attribute, _)| attribute == name)
+            || self.fixed_attributes().any(|(attribute, _)| attribute == name)
+    }
+
+    /// The discriminator and the constants.
+    #[inline(always)]
+    pub(crate) fn fixed_attributes(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+        self.discriminator.into_iter().chain(self.constants.iter().copied())
     }
 
     pub(crate) const fn is(&self, other: &Self) -> bool {
@@ -346,8 +418,11 @@ impl FieldMeta {
     }
 
     #[track_caller]
-    pub const fn check_stamp(&self) {
-        if !matches!(self.form.class, Class::Time(TimeStyle::Utc) | Class::Epoch { .. }) {
+    pub const fn check_stamp(&self, is_converted_time: bool) {
+        let is_converted = is_converted_time && !matches!(self.form.class, Class::Other);
+        if !is_converted
+            && !matches!(self.form.class, Class::Time(TimeStyle::Utc) | Class::Epoch { .. })
+        {
             Message::of(&["the stamp `", self.name, "` must be a time: ", TIMES]).fail();
         }
     }

@@ -5,6 +5,8 @@ mod envelope;
 mod expiry;
 mod guess;
 mod item;
+#[allow(missing_docs)]
+mod key_checks;
 mod loaded;
 #[allow(missing_docs)]
 mod meta;
@@ -12,7 +14,7 @@ mod traits;
 mod write;
 
 pub use envelope::Envelope;
-pub(crate) use envelope::Found;
+pub(crate) use envelope::{Found, Trust};
 pub(crate) use expiry::Expiry;
 pub use item::Item;
 pub(crate) use item::untyped_meta;
@@ -20,7 +22,7 @@ pub(crate) use loaded::{Loaded, bits};
 pub(crate) use meta::Derived;
 pub use meta::{DerivedKey, EntityMeta, IndexMeta, Projected, SetMember, Source, When};
 pub use traits::{
-    DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, SetKey,
-    Single, Variant, Version, Versioned,
+    DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, Scannable,
+    SetKey, Single, Variant, Version, Versioned,
 };
 pub(crate) use write::{MAX_ITEM_SIZE, check_item_size, key_of, write_key, write_unmanaged};

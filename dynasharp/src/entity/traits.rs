@@ -6,7 +6,7 @@ use super::write::write_item;
 use super::{EntityMeta, Envelope, Found, SetMember, key_of, write_key};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
-use crate::key::{Fields, PrimaryKey};
+use crate::key::{Fields, Parts, PrimaryKey};
 use crate::value::{Attributes, Decoder, Encoder, MapWriter};
 
 /// What a read can return: an entity, a projection or an entity set.
@@ -51,6 +51,29 @@ impl Error {
     pub fn stored<T: Readable>(&self) -> Option<T> {
         T::from_item(self.stored_item()?).ok()
     }
+}
+
+/// What [`Table::scan`](crate::Table::scan) can give: an entity or an entity set.
+///
+/// ```
+/// use dynasharp::{Scannable, Table};
+///
+/// async fn count<T: Scannable>(table: &Table) -> dynasharp::Result<u64> {
+///     table.scan::<T>().count().await
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an entity or an entity set",
+    note = "scan a projection with `scan::<Entity>().select::<Projection>()`"
+)]
+pub trait Scannable: Readable {
+    /// The entity whose conditions filter the scan: itself, or for a set [`Item`](crate::Item).
+    type Filtered: DynamoEntity;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: DynamoEntity> Scannable for E {
+    type Filtered = E;
 }
 
 /// An entity or a projection: what an entity set's variant can hold.
@@ -148,12 +171,12 @@ pub trait DynamoProjection: Single {
 pub trait DynamoEntitySet: Readable {
     /// A member's key, as a key that reads this set. One batch can so get several entities.
     fn key<K: EntityKey>(key: K) -> SetKey<Self> {
-        let meta = K::Entity::META;
+        let (meta, parts) = (K::Entity::META, Lookup::doubtful_parts(&key));
         let key = match Self::MEMBERS.iter().any(|member| member.entity.is(meta)) {
             true => key_of(meta, &key),
             false => Err(Error::request("the entity is not in the set").in_entity(meta.name)),
         };
-        SetKey { key, set: PhantomData }
+        SetKey { key, parts, set: PhantomData }
     }
 }
 
@@ -193,6 +216,7 @@ impl<K: EntityKey> EntityKey for &K {}
 /// A key that reads an entity set. [`DynamoEntitySet::key`] makes one.
 pub struct SetKey<S> {
     key: Result<PrimaryKey>,
+    parts: Option<Parts>,
     set: PhantomData<fn() -> S>,
 }
 
@@ -200,7 +224,7 @@ opaque_debug!([S] SetKey<S>;);
 
 impl<S> Clone for SetKey<S> {
     fn clone(&self) -> Self {
-        Self { key: self.key.clone(), set: PhantomData }
+        Self { key: self.key.clone(), parts: self.parts.clone(), set: PhantomData }
     }
 }
 
@@ -216,6 +240,10 @@ pub trait Lookup {
     /// Appends the key's JSON. `meta` describes the output's first entity.
     #[doc(hidden)]
     fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()>;
+
+    /// The key's values, if it is valid and others could give the same key.
+    #[doc(hidden)]
+    fn doubtful_parts(&self) -> Option<Parts>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -224,6 +252,11 @@ impl<K: EntityKey> Lookup for K {
 
     fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
         write_key(meta, self, out)
+    }
+
+    #[inline(always)]
+    fn doubtful_parts(&self) -> Option<Parts> {
+        K::Entity::META.doubtful_parts(self.fields()).ok()?
     }
 }
 
@@ -234,6 +267,10 @@ impl<S: Readable> Lookup for SetKey<S> {
     fn write_key(&self, _: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
         self.key.as_ref().map(|key| out.extend_from_slice(&key.0)).map_err(Clone::clone)
     }
+
+    fn doubtful_parts(&self) -> Option<Parts> {
+        self.parts.clone()
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -242,6 +279,10 @@ impl<S: Readable> Lookup for &SetKey<S> {
 
     fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()> {
         SetKey::write_key(self, meta, out)
+    }
+
+    fn doubtful_parts(&self) -> Option<Parts> {
+        self.parts.clone()
     }
 }
 

@@ -62,7 +62,7 @@ fn write_the_rest(
     if let Some(sort) = meta.sort {
         complete_key(sort, fields, map)?;
     }
-    if let Some((name, value)) = meta.discriminator {
+    for (name, value) in meta.fixed_attributes() {
         map.attribute(name, |out| Scalar::Text(value.into()).encode(out))?;
     }
     if is_whole && meta.has_managed_fields() {

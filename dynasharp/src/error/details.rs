@@ -19,6 +19,8 @@ pub(crate) enum Details {
     Refused(Vec<(usize, Option<Attributes>)>),
     /// The item on which a write could not go ahead.
     Stored(Attributes),
+    /// The item's table key is not what its fields render.
+    Misspelled,
     Unwritten(Unwritten),
     Drift(Vec<Drift>),
     Record(SequenceNumber),
@@ -43,6 +45,10 @@ impl Error {
     /// The stream record that could not be decoded.
     pub fn sequence_number(&self) -> Option<&SequenceNumber> {
         if let Details::Record(number) = &self.0.details { Some(number) } else { None }
+    }
+
+    pub(crate) fn is_about_key_spelling(&self) -> bool {
+        matches!(self.0.details, Details::Misspelled)
     }
 
     pub(crate) fn refused_steps(&self) -> &[(usize, Option<Attributes>)] {

@@ -1,8 +1,8 @@
 //! What an update does to one path, and how DynamoDB can be asked to do it.
 
-use super::{Arg, Comparator, RawPath, Step, Test};
+use super::{Arg, Comparator, RawPath, Step, Test, spelling};
 use crate::error::{Error, Result};
-use crate::value::{AttributeType, Literal, Math, Number, Value, dynamic};
+use crate::value::{AttributeType, Literal, Math, Number, Speller, Value, dynamic};
 
 #[derive(Clone)]
 pub struct Action {
@@ -24,13 +24,15 @@ pub enum Change {
     },
     /// Adds the members of a set; NULL has none.
     Insert(Literal),
-    Delete(Literal),
+    /// With the members' codec if they have many spellings, so that DynamoDB could miss one.
+    Delete(Literal, Option<Speller>),
     Sum {
         left: Term,
         subtracts: bool,
         right: Term,
         math: &'static Math,
-        fits: fn(Number) -> bool,
+        /// The sum, if it fits the field.
+        add: fn(Number, Number) -> Option<Number>,
     },
 }
 
@@ -98,7 +100,7 @@ pub(super) fn default_number(path: &RawPath) -> Number {
     path.last().missing().as_ref().and_then(dynamic::number).unwrap_or(Number::ZERO)
 }
 
-/// No part of the path is stored under an alias.
+/// No part of the path is stored under an alias, or under another spelling of its key.
 fn under_own_names(path: &RawPath) -> Test {
     let alias_absent = |(depth, step): (usize, &Step)| {
         let parent = if step.aliases().is_empty() { None } else { path.ancestor(depth) };
@@ -106,6 +108,7 @@ fn under_own_names(path: &RawPath) -> Test {
         step.aliases().iter().map(at).map(Test::not_exists)
     };
     Test::all(path.steps().enumerate().flat_map(alias_absent))
+        .and(spelling::foreign_keys(path).negated())
 }
 
 /// The path's parent exists, and so does a list element. Without this DynamoDB would refuse the
@@ -138,7 +141,7 @@ impl Action {
     /// Whether the action does nothing to any item.
     pub(crate) fn is_empty(&self) -> bool {
         match &self.change {
-            Change::Insert(members) | Change::Delete(members) => members.is_null(),
+            Change::Insert(members) | Change::Delete(members, _) => members.is_null(),
             Change::Splice { elements, .. } => elements.is_empty(),
             Change::SetIfAbsent(value) => {
                 value.is_null() && matches!(self.path.last(), Step::Field(f) if f.form.omissible)
@@ -154,16 +157,23 @@ impl Action {
             | Change::SetIfAbsent(_)
             | Change::Fill(_)
             | Change::Insert(_)
-            | Change::Delete(_) => true,
+            | Change::Delete(..) => true,
             Change::Remove => !matches!(self.path.last(), Step::Index(..)),
             Change::Copy(_) | Change::Splice { .. } | Change::Sum { .. } => false,
         }
     }
 
-    /// Whether its guard is one that its siblings share.
-    pub(crate) fn needs_only_its_parent(&self) -> bool {
-        matches!(self.change, Change::Set(_) | Change::Remove)
-            && !matches!(self.path.last(), Step::Index(..))
+    /// Roughly how many tests its guard has that its siblings do not share.
+    pub(crate) fn own_guards(&self) -> usize {
+        let needs_only_its_parent = matches!(self.change, Change::Set(_) | Change::Remove)
+            && !matches!(self.path.last(), Step::Index(..));
+        let keys = self.path.rest().iter().filter(|step| step.doubtful_key().is_some()).count();
+        usize::from(self.path.depth() > 1 && !needs_only_its_parent) + 4 * keys
+    }
+
+    /// Whether DynamoDB may refuse it for a result that a float would simply round.
+    pub(crate) fn may_overflow(&self) -> bool {
+        matches!(self.change, Change::Sum { math: Math::Float, .. })
     }
 
     /// The other paths that the action reads.
@@ -213,10 +223,11 @@ impl Action {
                 (Clause::Add(Arg::literal(members.clone())), typed(members)?)
             }
             // Deleting the last member would take the element out of its list or map.
-            Change::Delete(_) if path.last().is_element() && !path.last().is_untyped() => {
+            Change::Delete(_, Some(_)) => return None,
+            Change::Delete(..) if path.last().is_element() && !path.last().is_untyped() => {
                 return None;
             }
-            Change::Delete(members) => {
+            Change::Delete(members, None) => {
                 (Clause::Delete(Arg::literal(members.clone())), typed(members)?)
             }
             Change::Sum { left, subtracts, right, math, .. } => match (left, *subtracts, right) {
@@ -246,7 +257,9 @@ impl Action {
         let default = default_number(source);
         let guard = match *math {
             Math::Checked => return None,
-            Math::Free => absent_or(source, Test::is(source.clone(), AttributeType::N)),
+            Math::Free | Math::Float => {
+                absent_or(source, Test::is(source.clone(), AttributeType::N))
+            }
             Math::Bounded { min, max } => {
                 // The values of the source for which the result is in range.
                 let by = amount.scaled(0)?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::action::default_number;
 use super::{Action, Change, RawPath, Step, Term};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{AttributeType, Attributes, Number, Value, dynamic};
+use crate::value::{AttributeType, Attributes, Number, Shape, Value, dynamic};
 
 /// Applies `actions` to `after`. As in DynamoDB, operands and list indexes refer to `before`.
 pub(crate) fn apply(
@@ -25,7 +25,7 @@ pub(crate) fn apply(
         let omits = |value: &Value| match path.last() {
             Step::Field(field) => field.form.omissible && value.is_null(),
             step => {
-                step.is_untyped() && value.is_null() && matches!(action.change, Change::Delete(_))
+                step.is_untyped() && value.is_null() && matches!(action.change, Change::Delete(..))
             }
         };
         store(after, &path.root, path.rest(), value.filter(|value| !omits(value)))
@@ -52,6 +52,24 @@ fn number_at(path: &RawPath, item: &Attributes) -> Result<Number> {
     }
 }
 
+fn term(term: &Term, item: &Attributes) -> Result<Number> {
+    match term {
+        Term::Field(source) => number_at(source, item),
+        Term::Number(number) => Ok(*number),
+    }
+}
+
+impl Action {
+    /// Whether it is a sum whose exact result on this item has more digits than DynamoDB holds.
+    pub(crate) fn overflows(&self, item: &Attributes) -> bool {
+        let Change::Sum { left, subtracts, right, .. } = &self.change else { return false };
+        let terms = term(left, item).ok().zip(term(right, item).ok());
+        terms.is_some_and(|(left, right)| {
+            left.checked_add(if *subtracts { -right } else { right }).is_none()
+        })
+    }
+}
+
 /// The value at the action's path afterwards.
 fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
     let path = &action.path;
@@ -67,11 +85,7 @@ fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
         Change::Set(value) => value.value().into_owned(),
         Change::Remove => return Ok(None),
         Change::SetIfAbsent(value) | Change::Fill(value) => {
-            let present = |arg| {
-                super::Test::Exists(Clone::clone(&arg), true)
-                    .and(super::Test::Is(arg, AttributeType::Null).negated())
-            };
-            let is_present = super::Test::reading(path.clone(), false, present).holds(before);
+            let is_present = path.find(before).is_some_and(|held| !held.is_null());
             current().filter(|_| is_present).unwrap_or_else(|| value.value().into_owned())
         }
         Change::Copy(source) => source.read(before).ok_or_else(no_parent)?,
@@ -82,23 +96,29 @@ fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
         Change::Insert(added) => {
             dynamic::set_of(&[members()?, dynamic::members(&added.value()).into_owned()].concat())?
         }
-        Change::Delete(taken) => {
-            let taken: HashSet<_> =
-                dynamic::members(&taken.value()).iter().map(dynamic::identity).collect();
+        Change::Delete(taken, member) => {
+            let listed = dynamic::members(&taken.value()).into_owned();
+            let taken: HashSet<_> = listed.iter().map(dynamic::identity).collect();
             let mut kept = members()?;
-            kept.retain(|member| !taken.contains(&dynamic::identity(member)));
+            kept.retain(|held| {
+                let ours = member.map(|member| (member.ours(held), (member.shape)()));
+                match ours {
+                    Some((ours, shape @ Shape::Converted { .. })) => {
+                        !listed.iter().any(|taken| shape.same(&ours, taken))
+                    }
+                    _ => !taken
+                        .contains(&dynamic::identity(ours.as_ref().map_or(held, |(ours, _)| ours))),
+                }
+            });
             if kept.is_empty() && path.last().is_element() && path.read(before).is_none() {
                 return Ok(None);
             }
             dynamic::set_of(&kept)?
         }
-        Change::Sum { left, subtracts, right, fits, .. } => {
-            let term = |term: &Term| match term {
-                Term::Field(source) => number_at(source, before),
-                Term::Number(number) => Ok(*number),
-            };
+        Change::Sum { left, subtracts, right, add, .. } => {
+            let term = |own| term(own, before);
             let right = if *subtracts { -term(right)? } else { term(right)? };
-            let sum = term(left)?.checked_add(right).filter(|sum| fits(*sum));
+            let sum = add(term(left)?, right);
             let out_of_range =
                 || Error::new(ErrorKind::OutOfRange, "the result would not fit the field's type");
             Value::N(sum.ok_or_else(out_of_range)?.to_string())
@@ -109,8 +129,9 @@ fn outcome(action: &Action, before: &Attributes) -> Result<Option<Value>> {
 /// Puts `value` at a path below `map`, moving what is stored under an alias to its own name.
 fn store(map: &mut Attributes, step: &Step, rest: &[Step], value: Option<Value>) -> Result<()> {
     let name = step.place().map_err(|_| no_parent())?;
-    let spellings = std::iter::once(name).chain(step.aliases().iter().copied());
-    let held = spellings.filter_map(|spelling| map.remove(spelling)).reduce(|first, _| first);
+    let spellings: Vec<_> = step.names_in(map).cloned().collect();
+    let held =
+        spellings.iter().filter_map(|spelling| map.remove(spelling)).reduce(|first, _| first);
     if let Some(value) = replaced(held, step, rest, value)? {
         map.insert(name.to_owned(), value);
     }

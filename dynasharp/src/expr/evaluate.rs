@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use super::{Arg, Comparator, Test};
-use crate::value::dynamic::{compare, equal, members};
-use crate::value::{AttributeType, Attributes, Value};
+use super::{Arg, Comparator, RawPath, Test};
+use crate::value::dynamic::{compare, members};
+use crate::value::{AttributeType, Attributes, Shape, Value};
 
 /// What `size()` gives.
 pub(super) fn size(value: &Value) -> Option<usize> {
@@ -18,11 +18,22 @@ pub(super) fn size(value: &Value) -> Option<usize> {
     })
 }
 
+/// Where a test finds its values, and how it compares them.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a, 'v> {
+    pub(super) at: &'a dyn Fn(&RawPath) -> Option<Cow<'v, Value>>,
+    pub(super) shape: Shape,
+}
+
 impl Arg {
-    fn value<'a>(&'a self, item: &'a Attributes) -> Option<Cow<'a, Value>> {
+    fn value<'a, 'v: 'a>(&'a self, subject: Subject<'_, 'v>) -> Option<Cow<'a, Value>> {
         match self {
-            Self::Path(path) => path.stored(item).map(Cow::Borrowed),
-            Self::Size(path) => Some(Cow::Owned(Value::N(size(path.stored(item)?)?.to_string()))),
+            Self::Path(path) => (subject.at)(path),
+            Self::Size(path) => {
+                let held = (subject.at)(path)?;
+                let is_empty_set = held.is_null() && matches!(subject.shape, Shape::Set(_));
+                Some(Cow::Owned(Value::N(size(&held).or(is_empty_set.then_some(0))?.to_string())))
+            }
             Self::Literal(literal) => Some(literal.value()),
             Self::Absent => None,
         }
@@ -31,9 +42,17 @@ impl Arg {
 
 impl Test {
     pub(crate) fn holds(&self, item: &Attributes) -> bool {
+        self.holds_for(
+            item,
+            Subject { at: &|path| path.stored(item).map(Cow::Borrowed), shape: Shape::ANY },
+        )
+    }
+
+    pub(super) fn holds_for(&self, item: &Attributes, subject: Subject<'_, '_>) -> bool {
         let on = |arg: &Arg, test: &dyn Fn(&Value) -> bool| {
-            arg.value(item).is_some_and(|value| test(&value))
+            arg.value(subject).is_some_and(|value| test(&value))
         };
+        let equal = |a: &Value, b: &Value| subject.shape.same(a, b);
         let order = |a: &Arg, b: &Arg, accepts: fn(Ordering) -> bool| {
             on(a, &|a| on(b, &|b| compare(a, b).is_some_and(accepts)))
         };
@@ -65,13 +84,16 @@ impl Test {
                     part.is_empty()
                         || bytes.as_ref().windows(part.len()).any(|window| window == part)
                 }
-                (_, part) => members(value).iter().any(|member| equal(member, part)),
+                (_, part) => members(value)
+                    .iter()
+                    .any(|member| subject.shape.of_element(0).same(member, part)),
             }),
-            Self::Exists(arg, exists) => arg.value(item).is_some() == *exists,
+            Self::Exists(arg, exists) => arg.value(subject).is_some() == *exists,
             Self::Is(arg, tag) => on(arg, &|value| AttributeType::of(value) == Some(*tag)),
-            Self::All(tests) => tests.iter().all(|test| test.holds(item)),
-            Self::Any(tests) => tests.iter().any(|test| test.holds(item)),
-            Self::Not(test) => !test.holds(item),
+            Self::All(tests) => tests.iter().all(|test| test.holds_for(item, subject)),
+            Self::Any(tests) => tests.iter().any(|test| test.holds_for(item, subject)),
+            Self::Not(test) => !test.holds_for(item, subject),
+            Self::ByValue(test) => test.holds(item),
             Self::Invalid(_) => false,
         }
     }

@@ -1,9 +1,11 @@
 //! Field handles, and the paths that lead on from them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
 use super::kind::{Composite, Mapping, Sequence};
+use super::path::MapKey;
 use super::role::{Element, Field, Free};
 use super::{Operand, RawPath, Step};
 use crate::debug::opaque_debug;
@@ -11,6 +13,7 @@ use crate::entity::{EntityMeta, Envelope, Item};
 use crate::error::{Error, Result};
 use crate::value::{
     Class, Codec, Decoder, DynamoValue, Encoder, FieldMeta, Literal, Native, Value, missing_value,
+    respell_key,
 };
 
 type Types<E, T, C, R, P> = PhantomData<fn() -> (E, T, C, R, P)>;
@@ -77,9 +80,12 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         let key = key.into_value();
         let empty = empty_of::<<C::Kind as Mapping>::Value, <C::Kind as Mapping>::Codec>();
         let text = <C::Kind as Mapping>::KeyCodec::to_scalar(&key).and_then(|key| key.into_text());
-        Path::new(self.raw.then(
-            text.map_or_else(Step::Invalid, |text| Step::Key((text.into_owned(), empty).into())),
-        ))
+        let spellings = <C::Kind as Mapping>::KeyCodec::FORM.spellings;
+        let respell = respell_key::<_, <C::Kind as Mapping>::KeyCodec>;
+        let step = |text: Cow<'_, str>| {
+            Step::Key(MapKey { text: text.into(), empty, spellings, respell }.into())
+        };
+        Path::new(self.raw.then(text.map_or_else(Step::Invalid, step)))
     }
 }
 
@@ -90,7 +96,7 @@ impl RawPath {
     /// What to compare with: the stored form, or for an `ordered` comparison the exact bound.
     pub(crate) fn operand<T, C: Codec<T>>(&self, value: &T, ordered: bool) -> Result<Literal> {
         let literal = match C::FORM.class {
-            Class::Epoch { .. } if ordered => {
+            Class::Epoch { .. } | Class::Time(_) if ordered => {
                 C::to_bound(value).and_then(|bound| Literal::of_scalar(&bound))
             }
             _ => Literal::of::<T, C>(value, self.depth()),

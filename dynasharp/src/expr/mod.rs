@@ -9,11 +9,13 @@ mod condition;
 mod evaluate;
 mod handle;
 pub mod legacy;
+mod likeness;
 mod operand;
 mod path;
 mod predicates;
 mod render;
 pub mod role;
+mod spelling;
 mod tree;
 
 pub(crate) use action::{Action, Change, Clause, Term, check_overlaps};

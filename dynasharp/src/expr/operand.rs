@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::handle::KindOf;
 use super::kind::{self, Arithmetic, Members};
 use super::role::{Countable, Stored, Writable};
-use super::{Arg, Change, Path, RawPath, Term};
+use super::{Arg, Change, Path, RawPath, Term, spelling};
 use crate::debug::opaque_debug;
 use crate::error::Result;
-use crate::value::{Codec, Literal, Number, Scalar, Value, dynamic};
+use crate::value::{Class, Codec, Literal, Number, Scalar, Speller, Spellings, Value, dynamic};
 
 /// A value for a field of type `T`: a `T`, a reference to one, the content of an `Option`, `&str`
 /// for text, or an array for a list or set.
@@ -141,12 +141,16 @@ impl<E, T> Sum<E, T> {
     }
 }
 
-fn fits<T, C: Codec<T>>(number: Number) -> bool {
-    C::FORM.tag.is_none() || C::from_scalar(Scalar::Decimal(number)).is_ok()
+fn add<T, C: Codec<T>>(a: Number, b: Number) -> Option<Number> {
+    let float = |number: Number| number.to_string().parse::<f64>().ok();
+    let rounded = || format!("{:e}", float(a)? + float(b)?).parse().ok();
+    let sum =
+        a.checked_add(b).or_else(|| (C::FORM.class == Class::Float).then(rounded).flatten())?;
+    (C::FORM.tag.is_none() || C::from_scalar(Scalar::Decimal(sum)).is_ok()).then_some(sum)
 }
 
 fn sum<T, C: Codec<T>>(left: Term, subtracts: bool, right: Term) -> Change {
-    Change::Sum { left, subtracts, right, math: &const { C::FORM.math }, fits: fits::<T, C> }
+    Change::Sum { left, subtracts, right, math: &const { C::FORM.math }, add: add::<T, C> }
 }
 
 macro_rules! sums {
@@ -218,6 +222,28 @@ impl RawPath {
         let members: Vec<Value> =
             members.into_iter().map(Operand::into_value).map(encode).collect::<Result<_>>()?;
         dynamic::set_of(&members).map(Literal::from).map_err(|error| self.blame(error))
+    }
+
+    /// Takes members out of a set, however they are spelled there.
+    pub(crate) fn deletion<K: Members>(
+        &self,
+        members: impl IntoIterator<Item: Operand<K::Element>>,
+    ) -> Result<Change> {
+        let (members, speller) = (self.members::<K>(members)?, Speller::of::<_, K::Codec>());
+        Ok(match speller.form.spellings {
+            Spellings::Few(_) => {
+                let ours = dynamic::members(&members.value()).into_owned();
+                let all: Vec<_> = ours
+                    .into_iter()
+                    .flat_map(|member| speller.form.listed_spellings(member))
+                    .collect();
+                Change::Delete(dynamic::set_of(&all)?.into(), None)
+            }
+            _ => Change::Delete(
+                members,
+                (!spelling::is_exact_member((speller.shape)())).then_some(speller),
+            ),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use crate::error::{Error, Result};
-use crate::value::{Attributes, FieldMeta, MAX_DEPTH, Value};
+use crate::value::{Attributes, FieldMeta, MAX_DEPTH, Spellings, Value};
 
 /// The stored form of what an element reads as when it is NULL. `None` for untyped elements.
 type Empty = Option<fn() -> Option<Value>>;
@@ -15,10 +15,18 @@ pub(crate) enum Step {
     Field(&'static FieldMeta),
     /// One exact attribute, with no aliases or default.
     Name(SmolStr),
-    Key(Arc<(String, Empty)>),
+    Key(Arc<MapKey>),
     Index(usize, Empty),
     /// A map key that could not be encoded.
     Invalid(Error),
+}
+
+pub(crate) struct MapKey {
+    pub(super) text: String,
+    pub(super) empty: Empty,
+    pub(super) spellings: Spellings,
+    /// Our text for the key that a stored one reads as.
+    pub(super) respell: fn(&str) -> Option<String>,
 }
 
 impl Step {
@@ -33,7 +41,7 @@ impl Step {
         match self {
             Self::Field(field) => Ok(field.name),
             Self::Name(name) => Ok(name),
-            Self::Key(key) => Ok(&key.0),
+            Self::Key(key) => Ok(&key.text),
             Self::Index(index, _) => Err(*index),
             Self::Invalid(_) => Ok(""),
         }
@@ -48,7 +56,7 @@ impl Step {
     pub(crate) fn missing(&self) -> Option<Value> {
         match self {
             Self::Field(field) => (field.missing)(),
-            Self::Key(key) => key.1?(),
+            Self::Key(key) => key.empty?(),
             Self::Index(_, empty) => (*empty)?(),
             Self::Name(_) | Self::Invalid(_) => None,
         }
@@ -56,7 +64,7 @@ impl Step {
 
     pub(crate) fn is_untyped(&self) -> bool {
         match self {
-            Self::Key(key) => key.1.is_none(),
+            Self::Key(key) => key.empty.is_none(),
             _ => matches!(self, Self::Name(_) | Self::Index(_, None)),
         }
     }
@@ -83,9 +91,35 @@ impl Step {
         }
     }
 
+    /// The map key, unless it has one spelling.
+    #[inline]
+    pub(super) fn doubtful_key(&self) -> Option<&MapKey> {
+        if let Self::Key(key) = self
+            && !matches!(key.spellings, Spellings::One)
+        {
+            Some(key)
+        } else {
+            None
+        }
+    }
+
+    /// The names under which a stored map holds this place, in the order in which a read tries them.
+    pub(super) fn names_in<'a>(&self, map: &'a Attributes) -> impl Iterator<Item = &'a String> {
+        let named = self.place().into_iter().chain(self.aliases().iter().copied());
+        let respelled = self.doubtful_key().into_iter().flat_map(|key| {
+            map.keys().filter(|name| {
+                **name != key.text && (key.respell)(name).is_some_and(|ours| ours == key.text)
+            })
+        });
+        named.filter_map(|name| Some(map.get_key_value(name)?.0)).chain(respelled)
+    }
+
+    fn find_in<'a>(&self, map: &'a Attributes) -> Option<&'a Value> {
+        self.names_in(map).next().map(|name| &map[name])
+    }
+
     fn read_in(&self, map: &Attributes) -> Option<Value> {
-        let names = self.place().into_iter().chain(self.aliases().iter().copied());
-        self.or_default(names.filter_map(|name| map.get(name)).next())
+        self.or_default(self.find_in(map))
     }
 }
 
@@ -183,6 +217,14 @@ impl RawPath {
         self.rest().iter().try_fold(item.get(self.attribute())?, |parent, step| step.within(parent))
     }
 
+    /// The value under whichever names it has, with no defaults.
+    pub(super) fn find<'a>(&self, item: &'a Attributes) -> Option<&'a Value> {
+        self.rest().iter().try_fold(self.root.find_in(item)?, |parent, step| match parent {
+            Value::M(map) => step.find_in(map),
+            _ => step.within(parent),
+        })
+    }
+
     /// The value as a read would give it.
     pub(crate) fn read(&self, item: &Attributes) -> Option<Value> {
         descend(self.root.read_in(item)?, self.rest())
@@ -193,6 +235,12 @@ impl RawPath {
     #[inline]
     pub(crate) fn is_simple(&self) -> bool {
         self.below.is_none() && matches!(self.root, Step::Field(field) if field.aliases.is_empty())
+    }
+
+    /// Whether it is simple, and reads as nothing where nothing is stored.
+    #[inline]
+    pub(super) fn means_itself(&self) -> bool {
+        self.is_simple() && self.root.missing().is_none()
     }
 
     #[inline]

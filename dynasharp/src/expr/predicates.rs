@@ -4,19 +4,10 @@ use std::marker::PhantomData;
 
 use super::kind::{Container, Measured, Optional, Ordered, Prefixed};
 use super::role::Stored;
-use super::{Arg, Comparable, Comparator, Condition, Operand, Path, RawPath, Test, evaluate};
+use super::{Arg, Comparable, Comparator, Condition, Operand, Path, RawPath, Test};
 use crate::error::Result;
-use crate::value::{AttributeType, Codec, Number, Value};
-
-fn compare(path: RawPath, comparator: Comparator, other: Result<Arg>) -> Result<Test> {
-    let other = other?;
-    Ok(Test::reading(path, true, |left| match &other {
-        Arg::Path(right) => Test::reading(right.clone(), true, |right| {
-            Test::Compare(left.clone(), comparator, right).folded()
-        }),
-        literal => Test::Compare(left, comparator, literal.clone()).folded(),
-    }))
-}
+use crate::value::dynamic::equal;
+use crate::value::{AttributeType, Class, Codec, Number, Speller, Value};
 
 macro_rules! comparisons {
     ($($(#[$doc:meta])* $method:ident: $comparator:ident $(, $ability:ident)?;)*) => {$(
@@ -26,8 +17,8 @@ macro_rules! comparisons {
             R: Stored,
             $(C::Kind: $ability,)?
         {
-            let other = other.into_arg(&self.raw, !matches!(Comparator::$comparator, Comparator::Eq | Comparator::Ne));
-            Condition::new(compare(self.raw, Comparator::$comparator, other))
+            let other = other.into_arg(&self.raw, true);
+            Condition::new(other.map(|other| Self::compare(self.raw, Comparator::$comparator, other)))
         }
     )*};
 }
@@ -48,10 +39,34 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         ge: Ge, Ordered;
     }
 
-    fn test<L>(self, literals: Result<L>, test: impl Fn(Arg, &L) -> Test) -> Condition<E> {
+    /// An operand that is exact, and as it would be stored if that rounds it. Equality accepts both.
+    fn exact_and_stored(exact: Value) -> impl Iterator<Item = Value> {
+        let may_round = matches!(C::FORM.class, Class::Epoch { .. } | Class::Time(_));
+        let stored = may_round
+            .then(|| Speller::of::<T, C>().ours(&exact))
+            .filter(|stored| !equal(stored, &exact));
+        stored.into_iter().chain([exact])
+    }
+
+    #[inline]
+    fn compare(path: RawPath, comparator: Comparator, other: Arg) -> Test {
+        if let (Class::Epoch { .. } | Class::Time(_), Arg::Literal(exact)) = (C::FORM.class, &other)
+            && let Comparator::Eq | Comparator::Ne = comparator
+            && let both @ [_, _] =
+                &Vec::from_iter(Self::exact_and_stored(exact.value().into_owned()))[..]
+        {
+            let is_either =
+                Test::In(Arg::Path(path), both.to_vec()).on_value(Speller::of::<T, C>());
+            return if comparator == Comparator::Eq { is_either } else { is_either.negated() };
+        }
+        Test::Compare(Arg::Path(path), comparator, other).on_value(Speller::of::<T, C>())
+    }
+
+    fn test<L>(self, operands: Result<L>, test: impl FnOnce(Arg, L) -> Test) -> Condition<E> {
         Condition::new(
-            literals
-                .map(|literals| Test::reading(self.raw, true, |arg| test(arg, &literals).folded())),
+            operands.map(|operands| {
+                test(Arg::Path(self.raw), operands).on_value(Speller::of::<T, C>())
+            }),
         )
     }
 
@@ -63,7 +78,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     {
         let end = |value: T| self.raw.operand::<T, C>(&value, true).map(Arg::Literal);
         let ends = end(low.into_value()).and_then(|low| Ok((low, end(high.into_value())?)));
-        self.test(ends, |arg, (low, high)| Test::Between(arg, low.clone(), high.clone()))
+        self.test(ends, |arg, (low, high)| Test::Between(arg, low, high))
     }
 
     /// Equals one of any number of values. False if there are none.
@@ -73,14 +88,17 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     {
         let values: Result<Vec<Value>> = values
             .into_iter()
-            .map(|value| self.raw.encode::<T, C>(&value.into_value(), 0))
+            .map(|value| {
+                Ok(self.raw.operand::<T, C>(&value.into_value(), true)?.value().into_owned())
+            })
             .collect();
         // One order whatever the source, so that equal filters accept each other's cursors.
-        let values = values.map(|mut values| {
+        let values = values.map(|values| {
+            let mut values: Vec<_> = values.into_iter().flat_map(Self::exact_and_stored).collect();
             values.sort_by_cached_key(crate::value::dynamic::identity);
             values
         });
-        self.test(values, |arg, values| Test::In(arg, values.clone()))
+        self.test(values, Test::In)
     }
 
     /// Starts with some text or bytes.
@@ -90,7 +108,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         C::Kind: Prefixed,
     {
         let prefix = self.raw.literal::<T, C>(&prefix.into_value());
-        self.test(prefix, |arg, prefix| Test::BeginsWith(arg, prefix.clone()))
+        self.test(prefix, Test::BeginsWith)
     }
 
     /// Holds a substring, a list element or a set member.
@@ -100,7 +118,11 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         C::Kind: Container,
     {
         let part = self.raw.literal::<_, <C::Kind as Container>::Codec>(&part.into_value());
-        self.test(part, |arg, part| Test::Contains(arg, part.clone()))
+        let member = Speller::of::<_, <C::Kind as Container>::Codec>();
+        let contains = |part| Test::Contains(Arg::Path(self.raw), part);
+        Condition::new(
+            part.map(|part| contains(part).on_any_value(Speller::of::<T, C>(), Some(member))),
+        )
     }
 
     /// The opposite of [`contains`](Self::contains), so true for `None` and an empty set.
@@ -117,7 +139,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     where
         R: Stored,
     {
-        Condition::new(Test::reading(self.raw, false, |arg| Test::Exists(arg, true).folded()))
+        Condition::new(Test::exists(self.raw).on_attribute())
     }
 
     /// The attribute is not stored. Defaults play no part.
@@ -133,7 +155,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
     where
         R: Stored,
     {
-        Condition::new(Test::reading(self.raw, false, |arg| Test::Is(arg, attribute_type).folded()))
+        Condition::new(Test::is(self.raw, attribute_type).on_attribute())
     }
 
     /// Reads as `None`: the attribute is missing or NULL.
@@ -142,12 +164,9 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Optional,
     {
-        let is_none = |arg: Arg| {
-            Test::Exists(arg.clone(), false)
-                .folded()
-                .or(Test::Is(arg, AttributeType::Null).folded())
-        };
-        Condition::new(Test::reading(self.raw, true, is_none))
+        let is_none =
+            Test::not_exists(self.raw.clone()).or(Test::is(self.raw, AttributeType::Null));
+        Condition::new(is_none.on_value(Speller::of::<T, C>()))
     }
 
     /// Reads as `Some`.
@@ -165,7 +184,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
         R: Stored,
         C::Kind: Measured,
     {
-        Size { path: self.raw, is_set: C::FORM.omissible && !C::FORM.optional, entity: PhantomData }
+        Size { path: self.raw, speller: Speller::of::<T, C>(), entity: PhantomData }
     }
 }
 
@@ -173,7 +192,7 @@ impl<E, T, C: Codec<T>, R, P> Path<E, T, C, R, P> {
 #[must_use]
 pub struct Size<E> {
     path: RawPath,
-    is_set: bool,
+    speller: Speller,
     entity: PhantomData<fn() -> E>,
 }
 
@@ -212,20 +231,7 @@ impl<E> Size<E> {
     }
 
     fn test(self, test: &dyn Fn(Arg) -> Test) -> Condition<E> {
-        let is_set = self.is_set;
-        let of = |arg| match arg {
-            Arg::Path(path) => Arg::Size(Box::new(path)),
-            Arg::Literal(literal) => evaluate::size(&literal.value()).map_or(Arg::Absent, count),
-            other => other,
-        };
-        // An empty set's stored form is NULL, whose size DynamoDB does not know to be 0.
-        let path = self.path.clone();
-        let stored = Test::reading(self.path, true, |arg| test(of(arg)).folded());
-        if !is_set {
-            return Condition::new(stored);
-        }
-        let is_empty = Test::reading(path, true, |arg| Test::Is(arg, AttributeType::Null).folded());
-        Condition::new(is_empty.branch(test(count(0)).folded(), stored))
+        Condition::new(test(Arg::Size(Box::new(self.path))).on_value(self.speller))
     }
 }
 

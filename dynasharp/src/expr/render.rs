@@ -190,6 +190,7 @@ impl<'a> Renderer<'a> {
                 out.push(b')');
                 Ok(())
             }
+            Test::ByValue(test) => self.test(&test.spelled, context, out),
             Test::Invalid(error) => Err(error.clone()),
         }
     }

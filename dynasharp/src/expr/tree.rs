@@ -1,6 +1,9 @@
 //! The condition tree, with DynamoDB's own meaning. Its constructors fold what is constant.
 
+use std::sync::Arc;
+
 use super::path::descend;
+use super::spelling::ByValue;
 use super::{RawPath, Step};
 use crate::error::{Error, Result};
 use crate::value::{AttributeType, Attributes, Literal, Number, Value};
@@ -65,6 +68,8 @@ pub(crate) enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
     Not(Box<Test>),
+    /// A test that DynamoDB cannot decide for every spelling.
+    ByValue(Arc<ByValue>),
     /// An operand could not be encoded. Sending reports it.
     Invalid(Error),
 }
@@ -101,7 +106,7 @@ impl Test {
         }
     }
 
-    fn args(&self) -> [Option<&Arg>; 2] {
+    pub(super) fn args(&self) -> [Option<&Arg>; 2] {
         match self {
             Self::Compare(a, _, b) => [Some(a), Some(b)],
             Self::Between(a, ..)
@@ -256,6 +261,7 @@ impl Test {
                 tests.iter().map(Self::operators).sum::<usize>() + tests.len() - 1
             }
             Self::Not(test) => 1 + test.operators(),
+            Self::ByValue(test) => test.spelled.operators(),
             _ => {
                 1 + self.args().into_iter().filter(|arg| matches!(arg, Some(Arg::Size(_)))).count()
             }
@@ -278,6 +284,7 @@ impl Test {
                 tests.iter().for_each(|test| test.each_attribute(visit))
             }
             Self::Not(test) => test.each_attribute(visit),
+            Self::ByValue(test) => test.each_attribute(visit),
             _ => self
                 .args()
                 .into_iter()
@@ -303,7 +310,7 @@ impl Test {
         Self::reading_below(None, &steps, defaults, &test)
     }
 
-    fn reading_below(
+    pub(super) fn reading_below(
         parent: Option<RawPath>,
         steps: &[Step],
         defaults: bool,

@@ -53,7 +53,6 @@ impl Input {
                 "it is optional, and every item needs its key; drop the `Option`"
             }
             (Class::Float, true) => "floats are inexact; use an integer or a decimal",
-            (Class::Bool, false) => "a bool does not identify an item; use a unit enum",
             _ => return,
         };
         Message::of(&["`", self.name, "` cannot be in the table's key: ", problem]).fail();

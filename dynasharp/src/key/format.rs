@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use caseless::Caseless;
+use unicode_normalization::UnicodeNormalization;
+
 use super::text::KeyText;
 use crate::error::{Error, Result};
 use crate::value::{Class, Scalar, TimeStyle, TimeText};
@@ -13,20 +16,25 @@ pub enum Format {
     Raw,
     Lower,
     Upper,
+    /// Unicode's canonical caseless form.
+    Fold,
     /// Digits before and after the point.
     Digits(u8, u8),
     /// So many leading characters of the time.
     Time(u8),
+    /// The same, where the key is the only copy, and so takes no finer time.
+    ExactTime(u8),
 }
 
 impl Format {
     /// Whether the value can be parsed back.
     pub(crate) const fn is_lossless(self) -> bool {
-        matches!(self, Self::Default | Self::Raw | Self::Digits(..))
+        matches!(self, Self::Default | Self::Raw | Self::Digits(..) | Self::ExactTime(_))
     }
 
     /// Why the format cannot write such values.
     pub(crate) const fn misfit(self, class: Class) -> Option<&'static str> {
+        let class = if let Class::Time(style) = class { Class::Time(style.base()) } else { class };
         Some(match (self, class) {
             (_, Class::Other) => {
                 "it is not text, an integer, a decimal, bytes, a time, a unit enum or a newtype of one"
@@ -36,15 +44,20 @@ impl Format {
                 "a decimal needs its digits before and after the point, as in `{price:8.2}`, or `raw`"
             }
             (Self::Default | Self::Raw, _)
-            | (Self::Lower | Self::Upper, Class::Text)
+            | (Self::Lower | Self::Upper | Self::Fold, Class::Text)
             | (Self::Digits(_, 0), Class::Integer { .. } | Class::Epoch { .. })
             | (Self::Digits(..), Class::Decimal)
             | (Self::Time(..=10), Class::Time(_))
-            | (Self::Time(_), Class::Time(TimeStyle::Utc | TimeStyle::Local)) => return None,
-            (Self::Lower | Self::Upper, _) => "`lower` and `upper` are formats for text",
+            | (
+                Self::Time(_) | Self::ExactTime(_),
+                Class::Time(TimeStyle::Utc | TimeStyle::Local),
+            ) => return None,
+            (Self::Lower | Self::Upper | Self::Fold, _) => {
+                "`lower`, `upper` and `fold` are formats for text"
+            }
             (Self::Digits(_, 0), _) => "a width is a format for integers and decimals",
             (Self::Digits(..), _) => "digits after the point are a format for decimals",
-            (Self::Time(_), _) => {
+            (Self::Time(_) | Self::ExactTime(_), _) => {
                 "that format is for times, and only `year`, `month` and `day` for dates"
             }
         })
@@ -108,12 +121,21 @@ impl Format {
             (Self::Upper, Scalar::Text(text), _) => {
                 out.push(&text.chars().flat_map(char::to_uppercase).collect::<String>())
             }
+            (Self::Fold, Scalar::Text(text), _) => {
+                out.push(&text.nfd().default_case_fold().nfd().collect::<String>())
+            }
             (_, &Scalar::Time(moment, style), _) => {
-                let nearest = moment.clamp_to_text();
+                let mut nearest = moment.clamp_to_text();
+                if let Self::ExactTime(len) = self {
+                    let dropped = (TimeText::NANOS - usize::from(len)).min(9) as u32;
+                    nearest.nanos -= nearest.nanos % 10_u32.pow(dropped);
+                }
                 let text = match self {
-                    Self::Raw => nearest.shortest_text(style),
-                    Self::Time(len) => nearest.leading_text(style, len.into()),
-                    _ => nearest.leading_text(style, TimeText::NANOS),
+                    Self::Time(len) | Self::ExactTime(len) => {
+                        nearest.leading_text(style, len.into())
+                    }
+                    Self::Raw if style == style.base() => nearest.trimmed_text(style, 1),
+                    _ => nearest.text(style),
                 };
                 out.push(text?.as_str());
                 return Ok(moment.cmp(&nearest));

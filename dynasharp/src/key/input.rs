@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use crate::error::{Error, Result};
-use crate::value::{Form, Scalar, Value};
+use crate::value::{Form, Moment, Scalar, Value};
 
 /// Typed access to an entity's *sources*: the fields that keys, stamps and versions read.
 pub trait Fields {
@@ -33,6 +33,8 @@ pub struct Input {
     /// The source that it is, if it is a whole field.
     pub field: Option<usize>,
     pub get: for<'a> fn(&'a dyn Fields) -> Result<Scalar<'a>>,
+    /// For a stamp with a converter, its stored form at a moment.
+    pub at: Option<fn(Moment) -> Result<Scalar<'static>>>,
 }
 
 impl Input {

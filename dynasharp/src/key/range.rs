@@ -1,12 +1,13 @@
 //! Ranges over a templated sort key: a span for DynamoDB that may be too wide, and an exact test.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::{Bound, RangeBounds};
 
 use super::text::{after, before};
-use super::{Format, Segment, Slot, Template};
+use super::{Case, Fields, Format, Segment, Slot, Template, text_of};
 use crate::error::Result;
-use crate::value::{Class, Scalar};
+use crate::value::{Class, Scalar, TimeStyle};
 
 const MAX_SORT_KEY: usize = 1024;
 
@@ -17,11 +18,25 @@ pub enum SortTest<T> {
     BeginsWith(T),
 }
 
+impl SortTest<String> {
+    fn passes(&self, text: &str) -> bool {
+        match self {
+            Self::BeginsWith(start) => text.starts_with(start),
+            Self::Within(low, high) => RangeBounds::<str>::contains(
+                &(low.as_ref().map(String::as_str), high.as_ref().map(String::as_str)),
+                text,
+            ),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct SortRange {
-    template: &'static Template,
+    pub(crate) template: &'static Template,
     /// What every matching key starts with.
     prefix: String,
+    /// The texts of the fixed values, where the prefix does not tell them.
+    fixed: Vec<String>,
     rest: Rest,
 }
 
@@ -39,8 +54,16 @@ enum Rest {
     Anything,
     /// Nothing, or further segments.
     Segments,
-    /// A field that passes the test, and whether a delimiter may follow it.
-    Field(&'static Segment, Box<SortTest<String>>, bool),
+    Field(Box<Tested>),
+}
+
+/// A field that must pass a test.
+#[derive(Clone)]
+struct Tested {
+    position: usize,
+    test: SortTest<String>,
+    /// The greatest character that can come after it, if any can.
+    follower: Option<char>,
 }
 
 impl SortRange {
@@ -54,50 +77,65 @@ impl SortRange {
     ) -> Result<Self> {
         let delimiter = char::from(template.delimiter);
         let mut prefix = String::with_capacity(64);
-        let mut fixed = fixed.iter().peekable();
+        let mut values = fixed.iter().peekable();
         let mut rest = if open && !template.is_bare() { Rest::Segments } else { Rest::Nothing };
         for (position, segment) in template.segments.iter().enumerate() {
-            if open && test.is_none() && fixed.peek().is_none() {
+            if open && test.is_none() && values.peek().is_none() {
                 break;
             }
-            prefix.extend((position > 0).then_some(delimiter));
+            prefix.extend((position > 0 && template.escapes).then_some(delimiter));
             prefix.push_str(segment.prefix);
             let Some(slot) = &segment.slot else { continue };
-            let Some(value) = fixed.next() else {
+            let Some(value) = values.next() else {
                 rest = match test {
                     Some(test) => {
-                        let is_last = position + 1 == template.segments.len();
-                        let goes_on = (open || !is_last) && !template.is_bare();
-                        Rest::Field(segment, Box::new(as_text(template, slot, test)?), goes_on)
+                        let (test, follower) =
+                            (as_text(template, slot, test)?, follower(template, position, open));
+                        Rest::Field(Box::new(Tested { position, test, follower }))
                     }
                     None => Rest::Anything,
                 };
                 break;
             };
-            template.write_slot(slot, value, &mut prefix)?;
+            template.write_slot((position, slot), value, &mut prefix)?;
             prefix.push_str(segment.suffix);
         }
-        Ok(Self { template, prefix, rest })
+        let texts = template
+            .slots()
+            .zip(fixed)
+            .filter(|_| template.can_be_ambiguous() || !template.escapes);
+        let fixed =
+            texts.map(|(slot, value)| text_of(template, slot, value)).collect::<Result<_>>()?;
+        Ok(Self { template, prefix: template.case.of_part(prefix), fixed, rest })
     }
 
     pub(crate) fn span(&self) -> Span<'_> {
         let (prefix, delimiter) = (&self.prefix, char::from(self.template.delimiter));
-        let (low, high) = match &self.rest {
-            Rest::Anything => {
+        let sigma =
+            |text: &str| (self.template.case == Case::Lower).then(|| text.find('σ')).flatten();
+        let (mut low, high) = match &self.rest {
+            Rest::Anything if sigma(prefix).is_none() => {
                 return Span::Prefix(&prefix[..prefix.floor_char_boundary(MAX_SORT_KEY)]);
             }
             Rest::Nothing => (prefix.clone(), Some(prefix.clone())),
-            Rest::Segments => (prefix.clone(), successor(&format!("{prefix}{delimiter}"))),
-            Rest::Field(segment, test, goes_on) => match &**test {
+            Rest::Segments if self.template.escapes => {
+                (prefix.clone(), successor(&format!("{prefix}{delimiter}")))
+            }
+            Rest::Segments | Rest::Anything => (prefix.clone(), successor(prefix)),
+            Rest::Field(field) => match &field.test {
                 SortTest::BeginsWith(text) => {
                     (prefix.clone() + text, successor(&(prefix.clone() + text)))
                 }
                 SortTest::Within(low, high) => {
-                    let follower = segment.suffix.chars().next().or(goes_on.then_some(delimiter));
-                    field_span(prefix, segment, low.as_ref(), high.as_ref(), follower)
+                    let segment = &self.template.segments[field.position];
+                    field_span(prefix, segment, low.as_ref(), high.as_ref(), field.follower)
                 }
             },
         };
+        // A key may have the final sigma there, which sorts just below.
+        if let Some(at) = sigma(&low) {
+            low.replace_range(at.., "ς");
+        }
         storable(low, high)
     }
 
@@ -108,7 +146,43 @@ impl SortRange {
             && siblings.iter().any(|sibling| sibling.has_shape(key))
     }
 
-    pub(crate) fn contains(&self, key: &str) -> bool {
+    /// Whether a key is in the range, or `None` if only its item's fields can tell. `is_own` says
+    /// that the template rendered it.
+    #[inline]
+    pub(crate) fn contains(&self, key: &str, is_own: bool) -> Option<bool> {
+        let template = self.template;
+        let key = if template.case == Case::Kept {
+            Cow::Borrowed(key)
+        } else {
+            template.case.of_part(key.to_owned()).into()
+        };
+        if !is_own || template.escapes && template.open_tail().is_none() {
+            return Some(self.contains_text(&key));
+        }
+        if !template.escapes && template.is_ambiguous(&key) {
+            return None;
+        }
+        let Some(contents) = template.contents(&key) else { return Some(self.contains_text(&key)) };
+        let values =
+            template.segments.iter().zip(contents).filter(|(segment, _)| segment.slot.is_some());
+        Some(self.contains_values(values.map(|(_, text)| text)))
+    }
+
+    pub(crate) fn contains_fields(&self, fields: &dyn Fields) -> Result<bool> {
+        let text = |slot: &Slot| text_of(self.template, slot, &slot.input.read(fields)?);
+        let texts = self.template.slots().map(text).collect::<Result<Vec<_>>>()?;
+        Ok(self.contains_values(texts.iter().map(String::as_str)))
+    }
+
+    fn contains_values<'a>(&self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+        self.fixed.iter().all(|fixed| texts.next() == Some(fixed))
+            && match &self.rest {
+                Rest::Field(field) => texts.next().is_some_and(|text| field.test.passes(text)),
+                _ => true,
+            }
+    }
+
+    fn contains_text(&self, key: &str) -> bool {
         let Some(tail) = after(key, &self.prefix) else {
             return false;
         };
@@ -118,18 +192,42 @@ impl SortRange {
             Rest::Segments => {
                 tail.bytes().next().is_none_or(|next| next == self.template.delimiter)
             }
-            Rest::Field(segment, test, _) => {
-                let field =
-                    self.template.split(tail).next().and_then(|part| before(part, segment.suffix));
-                field.is_some_and(|field| match &**test {
-                    SortTest::BeginsWith(start) => field.starts_with(start),
-                    SortTest::Within(low, high) => RangeBounds::<str>::contains(
-                        &(low.as_ref().map(String::as_str), high.as_ref().map(String::as_str)),
-                        field,
-                    ),
-                })
+            Rest::Field(field) => {
+                let suffix = self.template.segments[field.position].suffix;
+                let suffix = self.template.split(suffix).next().unwrap_or_default();
+                let text = self.template.split(tail).next().and_then(|part| before(part, suffix));
+                text.is_some_and(|text| field.test.passes(text))
             }
         }
+    }
+}
+
+/// The greatest character that can follow the value at `position`.
+fn follower(template: &Template, position: usize, open: bool) -> Option<char> {
+    let (delimiter, next) = (char::from(template.delimiter), template.segments.get(position + 1));
+    match next {
+        Some(next) if !template.escapes => {
+            Some(next.prefix.chars().next().unwrap_or(char::MAX).max(delimiter))
+        }
+        _ => {
+            let goes_on = (open || next.is_some()) && !template.is_bare();
+            template.segments[position].suffix.chars().next().or(goes_on.then_some(delimiter))
+        }
+    }
+}
+
+impl Slot {
+    /// The style of a time whose text may sort otherwise than its value.
+    fn loose_time(&self) -> Option<TimeStyle> {
+        match (self.format, self.input.form.class) {
+            (Format::Default, Class::Time(style @ TimeStyle::Declared(_))) => Some(style),
+            _ => None,
+        }
+    }
+
+    /// Whether a range over the key's text is wider than that over the value.
+    pub(crate) fn is_coarse(&self) -> bool {
+        matches!(self.format, Format::Time(_)) || self.loose_time().is_some()
     }
 }
 
@@ -139,15 +237,22 @@ fn as_text(
     slot: &Slot,
     test: &SortTest<Scalar<'_>>,
 ) -> Result<SortTest<String>> {
-    let render = |value| {
+    let render = |value: &Scalar<'_>| {
         let mut text = String::new();
-        template.write_bound(slot, value, &mut text).map(|(order, _)| (text, order))
+        template
+            .write_bound(slot, value, &mut text)
+            .map(|(order, _)| (template.case.of_part(text), order))
     };
     // `inward` is the side of the bound on which the range lies.
-    let bound = |bound, inward: Ordering| -> Result<Bound<String>> {
+    let bound = |bound: Bound<&Scalar<'_>>, inward: Ordering| -> Result<Bound<String>> {
         let (Bound::Included(value) | Bound::Excluded(value)) = bound else {
             return Ok(Bound::Unbounded);
         };
+        if let Some((style, Scalar::Time(moment, _))) = slot.loose_time().zip(Some(value)) {
+            let [least, greatest] = moment.texts_around(style)?;
+            let end = if inward == Ordering::Greater { least } else { greatest };
+            return Ok(Bound::Included(template.case.of_part(end)));
+        }
         let (text, order) = render(value)?;
         let included = match order {
             Ordering::Equal => {

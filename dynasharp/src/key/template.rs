@@ -1,15 +1,15 @@
-//! Key templates such as `ORDER#{number}`: rendering, recognising and parsing back.
+//! Key templates such as `ORDER#{number}`: rendering and parsing back.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use smol_str::{SmolStr, SmolStrBuilder};
 
-use super::text::{KeyText, after, before, unrolled};
+use super::text::{KeyText, unrolled};
 use super::{Format, Input};
 use crate::error::{Error, Result};
 use crate::value::scan::has_either;
-use crate::value::{Class, Message, Scalar, same_text};
+use crate::value::{Class, Message, Scalar};
 
 pub struct Template {
     /// As the user wrote it.
@@ -17,6 +17,35 @@ pub struct Template {
     /// ASCII punctuation.
     pub delimiter: u8,
     pub segments: &'static [Segment],
+    /// If not, values are written as they are, and the segments' literals hold the delimiters.
+    pub escapes: bool,
+    /// The segments' literals are in this case already.
+    pub case: Case,
+    /// Whether it is the only copy of some field.
+    pub is_parsed: bool,
+}
+
+/// What is done to a whole key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    Kept,
+    Lower,
+    Upper,
+}
+
+impl Case {
+    fn apply(self, key: String) -> String {
+        match self {
+            Self::Kept => key,
+            Self::Lower => key.to_lowercase(),
+            Self::Upper => key.to_uppercase(),
+        }
+    }
+
+    /// Part of a key, as it compares. Which lower-case sigma a key has depends on the rest of it.
+    pub(crate) fn of_part(self, text: String) -> String {
+        if self == Self::Lower { self.apply(text).replace('ς', "σ") } else { self.apply(text) }
+    }
 }
 
 /// The text between two delimiters: a literal, or one value with literal text around it.
@@ -42,29 +71,6 @@ impl Slot {
     }
 }
 
-impl Segment {
-    /// The value's text within a stored segment.
-    pub(super) fn content<'a>(&self, stored: &'a str) -> Option<&'a str> {
-        let content = before(after(stored, self.prefix)?, self.suffix)?;
-        (self.slot.is_some() || content.is_empty()).then_some(content)
-    }
-
-    const fn can_equal(&self, other: &Self) -> bool {
-        match (self.slot.is_some(), other.slot.is_some()) {
-            (false, false) => same_text(self.prefix, other.prefix),
-            (false, true) => other.can_equal(self),
-            (true, false) => {
-                other.prefix.len() >= self.prefix.len() + self.suffix.len()
-                    && agree(self.prefix, other.prefix, false)
-                    && agree(self.suffix, other.prefix, true)
-            }
-            (true, true) => {
-                agree(self.prefix, other.prefix, false) && agree(self.suffix, other.suffix, true)
-            }
-        }
-    }
-}
-
 /// One value's text on its way into a key.
 struct SlotText<'a, S> {
     template: &'a Template,
@@ -78,7 +84,7 @@ impl<S: KeyText> KeyText for SlotText<'_, S> {
     #[inline(always)]
     fn push(&mut self, text: &str) {
         let template = self.template;
-        match (template.is_bare(), self.is_raw) {
+        match (template.is_bare() || !template.escapes, self.is_raw) {
             (false, true) => self.is_ambiguous |= has_either(text, [template.delimiter; 2]),
             (false, false) if has_either(text, template.reserved().0) => {
                 return self.out.push(&template.escape(text));
@@ -92,20 +98,6 @@ impl<S: KeyText> KeyText for SlotText<'_, S> {
     fn push_digits(&mut self, digits: &str) {
         self.out.push(digits);
     }
-}
-
-/// Whether the shorter text starts, or ends, the longer one.
-const fn agree(a: &str, b: &str, at_end: bool) -> bool {
-    let (a, b) = (a.as_bytes(), b.as_bytes());
-    let mut at = 0;
-    while at < a.len() && at < b.len() {
-        let (x, y) = if at_end { (a.len() - 1 - at, b.len() - 1 - at) } else { (at, at) };
-        if a[x] != b[y] {
-            return false;
-        }
-        at += 1;
-    }
-    true
 }
 
 impl Template {
@@ -170,14 +162,15 @@ impl Template {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn write_slot(
         &self,
-        slot: &Slot,
+        (position, slot): (usize, &Slot),
         value: &Scalar<'_>,
         out: &mut impl KeyText,
     ) -> Result<()> {
         let problem = match self.write_bound(slot, value, out)? {
             (Ordering::Equal, false) => return Ok(()),
+            (Ordering::Equal, true) if self.open_tail() == Some(position) => return Ok(()),
             (Ordering::Equal, true) => {
-                "a `raw` value that holds the key's delimiter would be ambiguous"
+                "a `raw` value that holds the key's delimiter would be ambiguous, except in the last place; declare `escape_keys = false`"
             }
             _ => "the value has more digits than the key's format holds",
         };
@@ -188,6 +181,31 @@ impl Template {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn render<'a>(
         &self,
+        value_of: impl FnMut(&'static Input) -> Result<Scalar<'a>>,
+        out: &mut impl KeyText,
+    ) -> Result<()> {
+        if self.case == Case::Kept && (self.escapes || !self.is_parsed) {
+            return self.render_segments(value_of, out);
+        }
+        let mut key = String::new();
+        self.render_segments(value_of, &mut key)?;
+        if self.is_parsed && !self.escapes && self.is_ambiguous(&key) {
+            return Err(Error::value(self.ambiguity()));
+        }
+        out.push(&self.case.apply(key));
+        Ok(())
+    }
+
+    fn ambiguity(&self) -> String {
+        format!(
+            "other values give the same key `{}`, so a `key_only` field cannot be read from it; store the field",
+            self.text
+        )
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn render_segments<'a>(
+        &self,
         mut value_of: impl FnMut(&'static Input) -> Result<Scalar<'a>>,
         out: &mut impl KeyText,
     ) -> Result<()> {
@@ -195,14 +213,14 @@ impl Template {
             self.segments,
             #[inline(always)]
             |position, segment| {
-                if position > 0 {
+                if position > 0 && self.escapes {
                     out.push(char::from(self.delimiter & 0x7f).encode_utf8(&mut [0; 4]));
                 }
                 if !segment.prefix.is_empty() {
                     out.push(segment.prefix);
                 }
                 if let Some(slot) = &segment.slot {
-                    self.write_slot(slot, &value_of(slot.input)?, out)?;
+                    self.write_slot((position, slot), &value_of(slot.input)?, out)?;
                 }
                 if !segment.suffix.is_empty() {
                     out.push(segment.suffix);
@@ -226,21 +244,14 @@ impl Template {
         )
     }
 
-    pub(super) fn split<'a>(&self, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-        let parts = if self.is_bare() { 1 } else { usize::MAX };
-        key.splitn(parts, char::from(self.delimiter))
-    }
-
-    /// Whether a stored key has this template's literals and segment count.
-    pub(crate) fn has_shape(&self, key: &str) -> bool {
-        let mut parts = self.split(key);
-        let fits =
-            |segment: &Segment| parts.next().and_then(|part| segment.content(part)).is_some();
-        self.segments.iter().all(fits) && parts.next().is_none()
+    /// Whether the values' texts can be told from every key.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.case == Case::Kept && (self.escapes || self.is_parsed || self.segments.len() == 1)
     }
 
     /// The segment from which a source can be parsed back.
     pub(crate) fn lossless_segment(&self, source: usize) -> Option<usize> {
+        self.is_exact().then_some(())?;
         self.segments.iter().position(|segment| {
             (segment.slot)
                 .is_some_and(|slot| slot.input.field == Some(source) && slot.format.is_lossless())
@@ -249,16 +260,17 @@ impl Template {
 
     /// The value in one segment of a stored key.
     pub(crate) fn parse<'a>(&self, key: &'a str, position: usize) -> Result<Scalar<'a>> {
-        let segment = &self.segments[position];
-        let content = self.split(key).nth(position).and_then(|part| segment.content(part));
-        let Some((slot, content)) = segment.slot.zip(content).filter(|_| self.has_shape(key))
-        else {
+        let content = self.contents(key).map(|contents| contents[position]);
+        let Some((slot, content)) = self.segments[position].slot.zip(content) else {
             return Err(Error::decode(format!(
                 "a stored key does not have the shape `{}`",
                 self.text
             )));
         };
-        let text = match slot.format == Format::Raw || self.is_bare() {
+        if !self.escapes && self.is_ambiguous(key) {
+            return Err(Error::decode(self.ambiguity()));
+        }
+        let text = match slot.format == Format::Raw || self.is_bare() || !self.escapes {
             true => Ok(Cow::Borrowed(content)),
             false => self.unescape(content),
         };
@@ -276,7 +288,7 @@ impl Template {
                 Some(b'2') => high.into(),
                 _ => {
                     return Err(Error::decode(
-                        "the stored key holds a bare escape character; if other code wrote it, use the `raw` format",
+                        "the stored key holds a bare escape character; if other code wrote it, use the `raw` format or `escape_keys = false`",
                     ));
                 }
             });
@@ -289,7 +301,7 @@ impl Template {
     pub(crate) fn leading_literal(&self) -> (SmolStr, bool) {
         let mut text = SmolStrBuilder::new();
         for (position, segment) in self.segments.iter().enumerate() {
-            if position > 0 {
+            if position > 0 && self.escapes {
                 text.push(char::from(self.delimiter));
             }
             text.push_str(segment.prefix);
@@ -298,23 +310,5 @@ impl Template {
             }
         }
         (text.finish(), true)
-    }
-
-    /// Whether some key has the shape of both templates.
-    pub(crate) const fn can_equal(&self, other: &Self) -> bool {
-        if self.is_bare() || other.is_bare() {
-            return true;
-        }
-        if self.delimiter != other.delimiter {
-            return agree(self.segments[0].prefix, other.segments[0].prefix, false);
-        }
-        if self.segments.len() != other.segments.len() {
-            return false;
-        }
-        let mut at = 0;
-        while at < self.segments.len() && self.segments[at].can_equal(&other.segments[at]) {
-            at += 1;
-        }
-        at == self.segments.len()
     }
 }

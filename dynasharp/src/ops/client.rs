@@ -7,6 +7,7 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use aws_types::SdkConfig;
 
 use super::Table;
+use super::writers::ByTable;
 #[cfg(feature = "embedded")]
 use crate::transport::Engine;
 use crate::transport::Transport;
@@ -15,6 +16,7 @@ use crate::transport::Transport;
 #[derive(Clone)]
 pub struct Client {
     pub(crate) transport: Arc<Transport>,
+    pub(super) writers: Arc<ByTable>,
     #[cfg(feature = "embedded")]
     engine: Option<Arc<Engine>>,
 }
@@ -23,6 +25,7 @@ impl Client {
     fn with_transport(transport: Transport) -> Self {
         Self {
             transport: Arc::new(transport),
+            writers: Arc::default(),
             #[cfg(feature = "embedded")]
             engine: None,
         }

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use super::Table;
-use super::request::{Settings, expiry_for, read_one, settings_methods};
+use super::request::{Settings, expiry_for, settings_methods};
 use crate::debug::opaque_debug;
-use crate::entity::{DynamoProjection, Found, Lookup, Readable, SetMember};
+use crate::entity::{DynamoProjection, Envelope, Found, Lookup, Readable, SetMember};
 use crate::error::Result;
-use crate::key::PrimaryKey;
+use crate::key::{Parts, PrimaryKey};
 use crate::transport::Effect;
 use crate::value::Decoder;
 use crate::wire::{self, Body, Operation};
@@ -19,10 +19,11 @@ impl Table {
         let written = self
             .resolve(K::Output::MEMBERS[0].entity)
             .and_then(|meta| key.write_key(meta, &mut json));
-        let key = written.map(|()| PrimaryKey(json));
+        let (parts, key) = (key.doubtful_parts(), written.map(|()| PrimaryKey(json)));
         Get {
             table: self.clone(),
             key,
+            parts,
             consistent: false,
             include_expired: false,
             settings: Settings::default(),
@@ -36,6 +37,7 @@ impl Table {
 pub struct Get<T> {
     pub(super) table: Table,
     pub(super) key: Result<PrimaryKey>,
+    parts: Option<Parts>,
     consistent: bool,
     include_expired: bool,
     settings: Settings,
@@ -57,6 +59,7 @@ impl<T> Get<T> {
         Get {
             table,
             key,
+            parts: self.parts.clone(),
             consistent: *consistent,
             include_expired: *include_expired,
             settings,
@@ -91,7 +94,11 @@ impl<T: Readable> Get<T> {
     }
 
     pub(super) fn read(&self, input: &mut Decoder<'_>) -> Result<Option<T>> {
-        match read_one(input, expiry_for::<T>(&self.table, self.include_expired))? {
+        let mut envelope =
+            Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
+        match envelope
+            .read(input, |envelope, meta| envelope.has_parts(meta, self.parts.as_ref()))?
+        {
             Found::Item(item) => item.map(Some),
             Found::Skipped => Ok(None),
         }
@@ -145,6 +152,12 @@ pub(super) fn projected_names<'a>(
             }
         }
         entity.table_keys().for_each(|key| names.push(key.name));
+        if entity.can_be_ambiguous() {
+            names.extend(entity.attributes_of(entity.table_key_sources()));
+            for field in entity.telling_fields().filter(|_| entity.discriminator.is_none()) {
+                field.names().for_each(|name| names.push(name));
+            }
+        }
         names.extend(entity.ttl.map(|ttl| ttl.name));
         names.extend(entity.discriminator.map(|(name, _)| name));
     }

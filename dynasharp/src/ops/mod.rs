@@ -9,13 +9,14 @@ mod sdk_call;
 mod table;
 mod transact_get;
 pub(crate) mod write;
+mod writers;
 
 pub use batch::{BatchGet, BatchWrite, Batchable, Checked, Unchecked};
 pub use client::Client;
 pub use get::Get;
 pub use read::{
-    Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan, Select,
-    SortField, access,
+    Computed, Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan,
+    Select, SortField, access,
 };
 pub use request::Capacity;
 pub(crate) use sdk_call::time_limited;

@@ -1,9 +1,10 @@
 //! A table's handle. The commands' own files add its methods.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Client;
+use super::writers::Writers;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
 use crate::wire::TableName;
@@ -19,6 +20,7 @@ struct Inner {
     name: TableName,
     untyped: Option<&'static EntityMeta>,
     delivery: Delivery,
+    writers: OnceLock<Arc<Writers>>,
 }
 
 impl Table {
@@ -28,6 +30,7 @@ impl Table {
             name: TableName::new(name),
             untyped: None,
             delivery: Delivery::AtMostOnce,
+            writers: OnceLock::new(),
         }))
     }
 
@@ -101,6 +104,15 @@ impl Table {
         self.0.untyped.ok_or_else(|| {
             Error::request("untyped items need the key's names: open the table `with_keys` or `with_partition_key`")
         })
+    }
+
+    /// Fails if the entity's writes could replace those of another that this client has made.
+    #[inline]
+    pub(crate) fn admit_writer(&self, meta: &'static EntityMeta) -> Result<()> {
+        if meta.is_untyped() || meta.may_share_keys {
+            return Ok(());
+        }
+        self.0.writers.get_or_init(|| self.client().writers.of(self.name())).admit(meta)
     }
 
     #[inline]

@@ -43,16 +43,16 @@ pub const fn check_set_member(members: &[SetMember], position: usize) {
             Message::of(&["the set reads `", earlier.entity.name, "` twice, and an item can be only one variant"]).fail();
         }
     });
-    if let Some(message) = conflict_of_last(members) {
+    if let Some(message) = conflict_of_last(members, true) {
         message.fail();
     }
 }
 
 /// Why the last member cannot join the others.
-pub(super) const fn conflict_of_last(members: &[SetMember]) -> Option<Message> {
+pub(super) const fn conflict_of_last(members: &[SetMember], is_set: bool) -> Option<Message> {
     let Some((SetMember { entity: b, .. }, earlier)) = members.split_last() else { return None };
     each!(SetMember { entity: a, .. } in earlier => {
-        first_of!(key_names(a, b), key_types(a, b), key_types(b, a), indexes(a, b), ttl(a, b), ttl(b, a), coinciding_keys(a, b));
+        first_of!(key_names(a, b), key_types(a, b), key_types(b, a), indexes(a, b), ttl(a, b), ttl(b, a), coinciding_keys(a, b, is_set));
     });
     // A limit that was passed before has been reported before.
     let ((locals, projected, _), (locals_before, projected_before, other)) =
@@ -159,17 +159,26 @@ const fn can_equal(a: Option<&KeyAttribute>, b: Option<&KeyAttribute>) -> bool {
     if let (Some(a), Some(b)) = (a.template(), b.template()) { a.can_equal(b) } else { true }
 }
 
-const fn coinciding_keys(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
+const fn keys_can_equal(a: &EntityMeta, b: &EntityMeta) -> bool {
+    key_names(a, b).is_none()
+        && can_equal(Some(a.partition), Some(b.partition))
+        && can_equal(a.sort, b.sort)
+}
+
+/// Whether a write of one entity could replace an item of the other, unnoticed.
+pub(crate) fn overwrites(a: &EntityMeta, b: &EntityMeta) -> bool {
+    (a.discriminator.is_none() || b.discriminator.is_none()) && keys_can_equal(a, b)
+}
+
+const fn coinciding_keys(a: &EntityMeta, b: &EntityMeta, is_set: bool) -> Option<Message> {
     let are_told_apart = match (a.discriminator, b.discriminator) {
         (Some((name, value)), Some((other_name, other_value))) => {
             same_text(name, other_name) && !same_text(value, other_value)
         }
         _ => false,
     };
-    if are_told_apart
-        || !can_equal(Some(a.partition), Some(b.partition))
-        || !can_equal(a.sort, b.sort)
-    {
+    let is_meant = a.may_share_keys || b.may_share_keys;
+    if are_told_apart || is_meant && !is_set || !keys_can_equal(a, b) {
         return None;
     }
     Some(between(
@@ -177,7 +186,11 @@ const fn coinciding_keys(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
         b,
         [
             "their keys can coincide; start them with different literals, or give each its own `discriminator` in one attribute",
-            "",
+            match (is_set, is_meant) {
+                (true, true) => ", since a set must tell them apart even with `may_share_keys`",
+                (true, false) => "",
+                (false, _) => ", or say `may_share_keys` if that is meant",
+            },
             "",
         ],
     ))

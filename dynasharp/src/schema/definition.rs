@@ -171,7 +171,7 @@ impl Schema {
                 None => {
                     self.members.push(*member);
                     self.decoders.push(decode);
-                    if let Some(message) = conflict_of_last(&self.members) {
+                    if let Some(message) = conflict_of_last(&self.members, false) {
                         return Err(Error::new(
                             ErrorKind::SchemaConflict,
                             message.as_str().to_owned(),

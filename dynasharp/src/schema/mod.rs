@@ -13,6 +13,7 @@ mod snapshot;
 
 #[doc(hidden)]
 pub use conflict::check_set_member;
+pub(crate) use conflict::overwrites;
 pub(crate) use definition::schema_options;
 pub use definition::{Schema, TtlAttribute};
 pub(crate) use layout::Layout;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::entity::{DynamoEntity, EntityKey, Envelope, Found, Readable, key_of};
+use crate::entity::{DynamoEntity, EntityKey, Envelope, Found, Readable, Trust, key_of};
 use crate::error::{Details, Error, Result, SequenceNumber};
 use crate::value::{Attributes, Decoder, dynamic};
 
@@ -84,9 +84,10 @@ pub(super) struct Image<T>(Result<Option<(T, &'static str)>>);
 
 impl<T: Readable> Image<T> {
     /// Consumes the item, unless it is malformed.
-    pub(super) fn read(input: &mut Decoder<'_>) -> Self {
-        let mut entity = "";
-        let found = Envelope::new(T::MEMBERS, None).read(input, |_, meta| {
+    pub(super) fn read(input: &mut Decoder<'_>, trust: Trust) -> Self {
+        let (mut entity, mut envelope) = ("", Envelope::new(T::MEMBERS, None));
+        envelope.trust.key_spelling = trust.key_spelling;
+        let found = envelope.read(input, |_, meta| {
             entity = meta.name;
             Ok(true)
         });
@@ -105,7 +106,7 @@ impl<T: Readable> Image<T> {
 pub(super) struct Record<'a, T> {
     pub(super) event: std::borrow::Cow<'a, str>,
     pub(super) by_ttl: bool,
-    pub(super) trusts_key_shape: bool,
+    pub(super) trust: Trust,
     pub(super) keys: Option<Decoder<'a>>,
     pub(super) old: Option<Image<T>>,
     pub(super) new: Option<Image<T>>,
@@ -116,11 +117,11 @@ pub(super) struct Record<'a, T> {
 pub(super) const TTL_PRINCIPAL: &str = "dynamodb.amazonaws.com";
 
 impl<T: Readable> Record<'_, T> {
-    pub(super) fn empty(trusts_key_shape: bool) -> Self {
+    pub(super) fn empty(trust: Trust) -> Self {
         Self {
             event: "".into(),
             by_ttl: false,
-            trusts_key_shape,
+            trust,
             keys: None,
             old: None,
             new: None,
@@ -160,7 +161,7 @@ impl<T: Readable> Record<'_, T> {
             let member = Envelope::new(T::MEMBERS, None)
                 .identify(T::MEMBERS, &mut { keys })?
                 .map(|member| T::MEMBERS[member].entity);
-            if !self.trusts_key_shape && member.is_some_and(|member| member.discriminator.is_some())
+            if !self.trust.key_shape && member.is_some_and(|member| member.discriminator.is_some())
             {
                 return Err(Error::decode(
                     "the record has no image to show the discriminator; use a view with both images, or accept that with `trust_key_shape()`",

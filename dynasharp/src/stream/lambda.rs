@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::change::{Image, Record, TTL_PRINCIPAL};
 use super::{Change, SequenceNumber};
 use crate::debug::opaque_debug;
-use crate::entity::Readable;
+use crate::entity::{Readable, Trust};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Decoder;
 use crate::value::json::Reader;
@@ -15,7 +15,7 @@ use crate::value::json::Reader;
 #[derive(Clone)]
 pub struct StreamEvent {
     json: String,
-    trusts_key_shape: bool,
+    trust: Trust,
 }
 
 opaque_debug!([] StreamEvent;);
@@ -63,13 +63,18 @@ impl StreamEvent {
     pub fn from_json(json: impl Into<String>) -> Result<Self> {
         let json = json.into();
         Records::open(&json)?;
-        Ok(Self { json, trusts_key_shape: false })
+        Ok(Self { json, trust: Trust::default() })
     }
 
     /// Tells entities by their keys alone in records with no image to show the discriminator.
     #[must_use]
     pub fn trust_key_shape(self) -> Self {
-        Self { trusts_key_shape: true, ..self }
+        Self { trust: Trust { key_shape: true, ..self.trust }, ..self }
+    }
+
+    /// Also gives items whose table key is spelled otherwise than their fields render it.
+    pub fn any_key_spelling(self) -> Self {
+        Self { trust: Trust { key_spelling: true, ..self.trust }, ..self }
     }
 
     /// The changes to items of `T`, in order. Records of other entities are left out. One that
@@ -78,7 +83,7 @@ impl StreamEvent {
     pub fn changes<T: Readable>(&self) -> impl Iterator<Item = Result<Change<T>>> {
         let mut records = Some(Records::open(&self.json).expect("`from_json` has opened it"));
         let next = move || {
-            let next = records.as_mut()?.next(self.trusts_key_shape).transpose();
+            let next = records.as_mut()?.next(self.trust).transpose();
             if !matches!(next, Some(Ok(_))) {
                 records = None;
             }
@@ -153,15 +158,12 @@ impl<'a> Records<'a> {
     }
 
     /// The outer error ends the event; the inner one is about one record.
-    fn next<T: Readable>(
-        &mut self,
-        trusts_key_shape: bool,
-    ) -> Result<Option<Result<Record<'a, T>>>> {
+    fn next<T: Readable>(&mut self, trust: Trust) -> Result<Option<Result<Record<'a, T>>>> {
         if !self.json.more(&mut self.first, "]").map_err(not_an_event)? {
             return self.close().map(|()| None).map_err(not_an_event);
         }
         let start = self.json;
-        let record = parse(&mut self.json, trusts_key_shape);
+        let record = parse(&mut self.json, trust);
         if record.is_err() {
             self.json = start;
             self.json.skip().map_err(not_an_event)?;
@@ -177,8 +179,8 @@ impl<'a> Records<'a> {
     }
 }
 
-fn parse<'a, T: Readable>(json: &mut Reader<'a>, trusts_key_shape: bool) -> Result<Record<'a, T>> {
-    let mut record = Record::empty(trusts_key_shape);
+fn parse<'a, T: Readable>(json: &mut Reader<'a>, trust: Trust) -> Result<Record<'a, T>> {
+    let mut record = Record::empty(trust);
     let parsed = json.object(|member, json| match member {
         "eventName" => json.string().map(|name| record.event = name),
         "userIdentity" => json.object(|member, json| match member {
@@ -211,7 +213,7 @@ fn parse<'a, T: Readable>(json: &mut Reader<'a>, trusts_key_shape: bool) -> Resu
                 }
                 _ => return json.skip(),
             };
-            if image.insert(Image::read(&mut input)).failed() {
+            if image.insert(Image::read(&mut input, trust)).failed() {
                 return json.skip();
             }
             *json = input.position();

@@ -14,7 +14,7 @@ use super::checkpoint::Place;
 use super::shards::{Event, Shards, sequence_number, trimmed};
 use super::{Change, Checkpoint};
 use crate::debug::opaque_debug;
-use crate::entity::Readable;
+use crate::entity::{Readable, Trust};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{Table, time_limited};
 use crate::value::{Attributes, Decoder, Value};
@@ -29,7 +29,7 @@ impl Table {
         ReadChanges {
             table: self.clone(),
             from_now: false,
-            trusts_key_shape: false,
+            trust: Trust::default(),
             checkpoint: None,
             client: None,
             timeout: Duration::MAX,
@@ -43,7 +43,7 @@ impl Table {
 pub struct ReadChanges<T> {
     table: Table,
     from_now: bool,
-    trusts_key_shape: bool,
+    trust: Trust,
     checkpoint: Option<Checkpoint>,
     client: Option<aws_sdk_dynamodbstreams::Client>,
     timeout: Duration,
@@ -76,7 +76,12 @@ impl<T: Readable> ReadChanges<T> {
 
     /// Tells entities by their keys alone in records with no image to show the discriminator.
     pub fn trust_key_shape(self) -> Self {
-        Self { trusts_key_shape: true, ..self }
+        Self { trust: Trust { key_shape: true, ..self.trust }, ..self }
+    }
+
+    /// Also gives items whose table key is spelled otherwise than their fields render it.
+    pub fn any_key_spelling(self) -> Self {
+        Self { trust: Trust { key_spelling: true, ..self.trust }, ..self }
     }
 
     /// Uses this Streams client. A dynasharp client made with `from_sdk` needs one.
@@ -138,7 +143,7 @@ impl<T: Readable> ReadChanges<T> {
             taken_at: now,
             shards: shards.places(),
         }));
-        let trusts_key_shape = self.trusts_key_shape;
+        let trust = self.trust;
         let advance = move |state: Option<(Shards, Arc<Mutex<Checkpoint>>)>| async move {
             let (mut shards, checkpoint) = state?;
             let change = loop {
@@ -159,7 +164,7 @@ impl<T: Readable> ReadChanges<T> {
                     Event::Gone(shard) => drop(checkpoint.shards.remove(&shard)),
                     Event::Record(shard, record) => {
                         checkpoint.shards.insert(shard, Place::After(sequence_number(&record)));
-                        if let Some(change) = decode(*record, trusts_key_shape).transpose() {
+                        if let Some(change) = decode(*record, trust).transpose() {
                             break change;
                         }
                     }
@@ -195,10 +200,7 @@ impl<T> Stream for Changes<T> {
     }
 }
 
-fn decode<T: Readable>(
-    record: streams::Record,
-    trusts_key_shape: bool,
-) -> Result<Option<Change<T>>> {
+fn decode<T: Readable>(record: streams::Record, trust: Trust) -> Result<Option<Change<T>>> {
     let sequence_number = sequence_number(&record).0;
     let body = record.dynamodb.unwrap_or_else(|| streams::StreamRecord::builder().build());
     let [keys, old, new] =
@@ -209,10 +211,10 @@ fn decode<T: Readable>(
         by_ttl: record.user_identity.is_some_and(|identity| {
             identity.principal_id().is_none_or(|principal| principal == TTL_PRINCIPAL)
         }),
-        trusts_key_shape,
+        trust,
         keys: keys.as_ref().map(Decoder::item),
-        old: old.map(|item| Image::read(&mut Decoder::item(&item))),
-        new: new.map(|item| Image::read(&mut Decoder::item(&item))),
+        old: old.map(|item| Image::read(&mut Decoder::item(&item), trust)),
+        new: new.map(|item| Image::read(&mut Decoder::item(&item), trust)),
         seconds: body.approximate_creation_date_time.map_or(0.0, |time| time.as_secs_f64()),
         sequence_number,
     }

@@ -1,7 +1,9 @@
 //! The traits that tie a Rust type to its stored form.
 
 use super::kind::Kind;
-use super::{AttributeType, Decoder, Encoder, Number, Scalar, Shape, TimeStyle, Value};
+use super::{
+    AttributeType, Decoder, Encoder, Marks, Number, Scalar, Shape, Spellings, TimeStyle, Value,
+};
 use crate::error::{Error, Result};
 
 /// A type that can be stored in an attribute.
@@ -96,6 +98,8 @@ pub enum Class {
 pub enum Math {
     /// Every result that DynamoDB gives can be read.
     Free,
+    /// Every result can be read, but one with over 38 digits is refused, and then rounded here.
+    Float,
     /// A condition keeps the result within these bounds.
     Bounded { min: i128, max: i128 },
     /// No condition can, so the result is worked out and checked here.
@@ -113,18 +117,22 @@ impl Math {
 }
 
 /// What the compiler knows about a stored form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Form {
     /// `None` where the type depends on the value.
     pub tag: Option<AttributeType>,
     pub class: Class,
     pub math: Math,
+    pub spellings: Spellings,
+    pub marks: Option<&'static Marks>,
     /// An `Option`.
     pub optional: bool,
     /// Some value is stored as no attribute: `None` or an empty set.
     pub omissible: bool,
     /// Different values may be stored alike.
     pub lossy: bool,
+    /// Only a converter's stored type gives a missing attribute a value, so an upsert must not.
+    pub is_required: bool,
     /// A `u8`, lists of which are bytes.
     pub byte: bool,
     /// For snapshots, the name of a type that reads only some values of its tag.
@@ -138,6 +146,9 @@ impl Form {
         tag: None,
         class: Class::Other,
         math: Math::Free,
+        spellings: Spellings::Many,
+        marks: None,
+        is_required: false,
         optional: false,
         omissible: false,
         lossy: false,
@@ -147,7 +158,13 @@ impl Form {
     };
 
     pub const fn new(tag: AttributeType, class: Class) -> Self {
-        Self { tag: Some(tag), class, ..Self::ANY }
+        let (spellings, marks) = match class {
+            Class::Time(TimeStyle::Date) => (Spellings::One, None),
+            Class::Time(style) => (Spellings::Many, style.marks()),
+            Class::Float | Class::Bytes | Class::Other => (Spellings::Many, None),
+            _ => (Spellings::One, None),
+        };
+        Self { tag: Some(tag), class, spellings, marks, ..Self::ANY }
     }
 
     pub(crate) const fn only(self, subset: &'static str) -> Self {

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use super::encoder::DataMap;
 use super::kind::{self, Kind};
 use super::primitives::decode_bytes;
+use super::spellings::check_listed;
 use super::{
     AsNewtype, AttributeType as Type, Builtin, Class, Codec, Decoder, DynamoValue, Encoder, Form,
-    Native, Newtype, Scalar, Shape,
+    Native, Newtype, Scalar, Shape, Spellings,
 };
 use crate::error::{Error, Result};
 
@@ -80,6 +81,20 @@ impl<T: 'static, C: Codec<T>> Codec<Option<T>> for Each<C> {
     }
 }
 
+#[inline(always)]
+fn decode_member<T, C: Codec<T>>(input: &mut Decoder<'_>) -> Result<T> {
+    let mut start = *input;
+    let member = C::decode(input)?;
+    // Only mixed case is unlisted, so most members need no closer look.
+    if const { matches!(C::FORM.spellings, Spellings::Few(_)) && C::FORM.marks.is_some() }
+        && let Ok(text) = start.string()
+        && text.bytes().any(|byte| byte.is_ascii_uppercase())
+    {
+        check_listed::<T, C>(&text, &member)?;
+    }
+    Ok(member)
+}
+
 #[inline]
 fn decode_each<T, C: Codec<T>>(input: &mut Decoder<'_>, expected: Type) -> Result<Vec<T>> {
     if input.null()? {
@@ -93,7 +108,7 @@ fn decode_each<T, C: Codec<T>>(input: &mut Decoder<'_>, expected: Type) -> Resul
     let usual_len = if expected == Type::L { 4 } else { 24 };
     let mut out = Vec::with_capacity(elements.len_hint().unwrap_or(usual_len));
     loop {
-        out.push(C::decode(input).map_err(|error| error.in_element(out.len()))?);
+        out.push(decode_member::<T, C>(input).map_err(|error| error.in_element(out.len()))?);
         if !input.next_element(&mut elements)? {
             return Ok(out);
         }
@@ -330,7 +345,7 @@ fn decode_key<K, KC: Codec<K>>(text: Cow<'_, str>) -> Result<K> {
     Scalar::from_text(text, KC::FORM.class).and_then(KC::from_scalar)
 }
 
-fn respell_key<K, KC: Codec<K>>(text: &str) -> Option<String> {
+pub(crate) fn respell_key<K, KC: Codec<K>>(text: &str) -> Option<String> {
     let key = decode_key::<K, KC>(text.into()).ok()?;
     Some(KC::to_scalar(&key).and_then(Scalar::into_text).ok()?.into_owned())
 }
@@ -355,7 +370,17 @@ fn decode_map<K, KC: Codec<K>, V, VC: Codec<V>>(
     }
     let mut entries = input.entries()?;
     while let Some(name) = input.next_entry(&mut entries)? {
+        let is_plain = match KC::FORM.class {
+            Class::Text => KC::FORM.has_one_spelling(),
+            Class::Integer { .. } => name.starts_with(|first| matches!(first, '1'..='9')),
+            _ => false,
+        };
+        let stored = (!is_plain).then(|| name.clone());
         let key = decode_key::<K, KC>(name).map_err(Error::in_entry)?;
+        stored
+            .iter()
+            .try_for_each(|stored| check_listed::<K, KC>(stored, &key))
+            .map_err(Error::in_entry)?;
         if insert(key, VC::decode(input).map_err(Error::in_entry)?).is_some() {
             return Err(Error::decode("two keys of the map read as the same value"));
         }

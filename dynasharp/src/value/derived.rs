@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::kind::{self, Kind};
 use super::{
     AttributeType as Type, Class, Codec, Decoder, DynamoValue, Encoder, FieldCodec, Form, Native,
-    Record, Scalar, Shape, Value,
+    Record, Scalar, Shape, Spellings, Tagging, Value,
 };
 use crate::error::{Error, Result};
 
@@ -123,9 +123,9 @@ fn is_known(variants: &[VariantMeta], name: &str) -> bool {
     variants.iter().any(|variant| variant.answers_to(name))
 }
 
-fn would_not_round_trip() -> Error {
+pub(super) fn would_not_round_trip() -> Error {
     Error::value(
-        "the catch-all variant holds the name of a known variant, and would read back as it",
+        "the variant is stored just as an earlier or a known variant is, and would read back as it",
     )
 }
 
@@ -152,7 +152,19 @@ pub struct AsLabel;
 
 impl<T: Labels> Codec<T> for AsLabel {
     type Kind = kind::Opaque;
-    const FORM: Form = Form::new(Type::S, Class::Text);
+    const FORM: Form = {
+        let mut at = 0;
+        while at < T::VARIANTS.len() && T::VARIANTS[at].aliases.is_empty() {
+            at += 1;
+        }
+        let aliases = |name: &str| {
+            let variant = T::VARIANTS.iter().filter(|variant| variant.name == name);
+            variant.flat_map(|variant| variant.aliases).map(|alias| (*alias).to_owned()).collect()
+        };
+        let spellings =
+            if at < T::VARIANTS.len() { Spellings::Few(aliases) } else { Spellings::One };
+        Form { spellings, ..Form::new(Type::S, Class::Text) }
+    };
 
     #[inline]
     fn decode(input: &mut Decoder<'_>) -> Result<T> {
@@ -172,7 +184,7 @@ impl<T: Labels> Codec<T> for AsLabel {
     }
 
     fn shape() -> Shape {
-        Shape::Enum { id: T::ID, variants: T::VARIANTS, open: T::OPEN }
+        Shape::Enum { id: T::ID, variants: T::VARIANTS, open: T::OPEN, tagging: Tagging::External }
     }
 }
 

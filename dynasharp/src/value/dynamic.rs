@@ -11,7 +11,7 @@ use super::collections::decode_list;
 use super::json::Reader;
 use super::{
     AttributeType as Type, Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Native,
-    Number, Scalar, Value, kind,
+    Number, Scalar, Spellings, Value, kind,
 };
 use crate::error::{Error, Result};
 
@@ -19,7 +19,7 @@ builtin!(Value);
 
 impl Codec<Value> for Builtin {
     type Kind = kind::Dynamic;
-    const FORM: Form = Form::ANY;
+    const FORM: Form = Form { spellings: Spellings::One, ..Form::ANY };
 
     fn encode(value: &Value, out: &mut Encoder) -> Result<()> {
         match value {

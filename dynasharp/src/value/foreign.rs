@@ -1,41 +1,5 @@
 //! Codecs of other crates' types, behind features.
 
-#[cfg(feature = "uuid")]
-mod with_uuid {
-    use uuid::Uuid;
-
-    use crate::error::Result;
-    use crate::value::codec::builtin;
-    use crate::value::{
-        AttributeType, Builtin, Class, Codec, Decoder, Encoder, Form, Scalar, kind,
-    };
-
-    builtin!(Uuid);
-
-    impl Codec<Uuid> for Builtin {
-        type Kind = kind::Ordinal;
-        const FORM: Form = Form::new(AttributeType::S, Class::Text).only("S uuid");
-
-        fn encode(value: &Uuid, out: &mut Encoder) -> Result<()> {
-            out.string(value.hyphenated().encode_lower(&mut Uuid::encode_buffer()));
-            Ok(())
-        }
-
-        fn decode(input: &mut Decoder<'_>) -> Result<Uuid> {
-            Self::from_scalar(Scalar::Text(input.string()?))
-        }
-
-        fn to_scalar(value: &Uuid) -> Result<Scalar<'_>> {
-            let text = value.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned();
-            Ok(Scalar::Text(text.into()))
-        }
-
-        fn from_scalar(scalar: Scalar<'_>) -> Result<Uuid> {
-            Uuid::try_parse(&scalar.into_text()?).map_err(|_| Scalar::unfit("a UUID"))
-        }
-    }
-}
-
 #[cfg(feature = "rust_decimal")]
 mod with_rust_decimal {
     use rust_decimal::Decimal;

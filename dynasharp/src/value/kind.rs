@@ -132,6 +132,14 @@ pub trait Timelike {}
 #[diagnostic::do_not_recommend]
 impl Timelike for Instant {}
 
+/// Times and dates, and other ordered values, which a constant then refuses.
+#[diagnostic::on_unimplemented(message = "a time format needs a time or a date")]
+pub trait Dated {}
+#[diagnostic::do_not_recommend]
+impl Dated for Instant {}
+#[diagnostic::do_not_recommend]
+impl Dated for Ordinal {}
+
 /// Lists.
 #[diagnostic::on_unimplemented(
     message = "this field is not a list",

@@ -21,15 +21,20 @@ mod record;
 mod scalar;
 pub(crate) mod scan;
 mod shape;
+mod spellings;
+mod tagged;
+mod time_format;
 mod times;
 mod via_serde;
 
 pub use attribute_type::AttributeType;
 pub(crate) use codec::missing_value;
 pub use codec::{Builtin, Class, Codec, DynamoValue, Form, Math, Native};
+pub(crate) use collections::respell_key;
 pub use collections::{Each, MapOf};
 pub(crate) use constant::{Message, same_text};
-pub use convert::machinery::{Depth, Fits, Misfit, Ttl, With, Wrap, reach};
+pub use convert::machinery::{Clock, Depth, Fits, Misfit, Ttl, With, Wrap, reach};
+pub use convert::time::Formatted;
 pub use decoder::Decoder;
 pub(crate) use decoder::TextFinder;
 pub use derived::{
@@ -44,6 +49,11 @@ pub use number::Number;
 pub use record::{ErasedField, Extra, FieldCodec, FieldMeta, Record, RecordMeta};
 pub use scalar::Scalar;
 pub use shape::Shape;
+pub use spellings::{Marks, Speller, Spellings};
+pub use tagged::{
+    Tagging, encode_unless_shadowed, read_content, read_null, read_tag, read_tagged, read_untagged,
+};
+pub use time_format::{Formatting, Layout, TimeFormat, Writing};
 pub use via_serde::ViaSerde;
 
 pub(crate) use aws_sdk_dynamodb::types::AttributeValue as Value;

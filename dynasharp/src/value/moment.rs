@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::time_format::Declared;
+use super::{Marks, Writing};
 use crate::error::{Error, Result};
 
 const DAY: i64 = 86_400;
@@ -16,6 +18,23 @@ pub enum TimeStyle {
     /// A date and a time of day with no zone.
     Local,
     Date,
+    Declared(&'static Declared),
+}
+
+impl TimeStyle {
+    pub(crate) const fn base(self) -> Self {
+        if let Self::Declared(declared) = self { declared.base } else { self }
+    }
+
+    pub(crate) const fn marks(self) -> Option<&'static Marks> {
+        // A leap second reads as the one before it, and a zone's name may hold any letter.
+        match self {
+            Self::Utc => Some(&Marks { len: 30, has: &["T", "Z"], lacks: &[":60", "["] }),
+            Self::Local => Some(&Marks { len: 29, has: &["T"], lacks: &[":60"] }),
+            Self::Date => None,
+            Self::Declared(declared) => declared.format.marks.as_ref(),
+        }
+    }
 }
 
 /// A time on any of the supported libraries' clocks.
@@ -27,7 +46,7 @@ pub struct Moment {
 
 /// A time as `2031-03-04T05:06:07.089000000Z`, or a leading part of that.
 pub(crate) struct TimeText {
-    bytes: [u8; 30],
+    bytes: [u8; 48],
     len: usize,
 }
 
@@ -35,6 +54,12 @@ impl TimeText {
     pub(crate) const DATE: usize = 10;
     pub(crate) const SECONDS: usize = 19;
     pub(crate) const NANOS: usize = 29;
+
+    pub(super) fn of(text: &str) -> Option<Self> {
+        let mut bytes = [0; 48];
+        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(Self { bytes, len: text.len() })
+    }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
@@ -85,9 +110,50 @@ impl Moment {
         self.clamp(first, Self { seconds: *SECONDS.end(), nanos: 999_999_999 })
     }
 
-    /// The lossless stored form.
+    /// The stored form.
+    #[inline]
     pub(crate) fn text(self, style: TimeStyle) -> Result<TimeText> {
-        self.leading_text(style, TimeText::NANOS)
+        let TimeStyle::Declared(declared) = style else {
+            return self.leading_text(style, TimeText::NANOS);
+        };
+        match declared.format.writing {
+            Writing::Trimmed(group) => self.trimmed_text(declared.base, group),
+            Writing::Described(layout) => SECONDS
+                .contains(&self.seconds)
+                .then(|| layout().write(self))
+                .flatten()
+                .ok_or_else(out_of_years),
+        }
+    }
+
+    /// What the stored form of this second starts with at any precision, as far as that sorts.
+    pub(crate) fn second_text(self, style: TimeStyle) -> Result<String> {
+        let len = if let TimeStyle::Declared(declared) = style {
+            declared.format.sorted_len
+        } else {
+            TimeText::SECONDS
+        };
+        Ok(self.clamp_to_text().text(style)?.as_str().chars().take(len).collect())
+    }
+
+    /// A text that no spelling of this time or a later one is below, and one that no spelling of
+    /// this time or an earlier one is above. Spellings differ here only in their precision.
+    pub(crate) fn texts_around(self, style: TimeStyle) -> Result<[String; 2]> {
+        let second = self.second_text(style)?;
+        let least = match style {
+            TimeStyle::Declared(Declared { format, .. })
+                if matches!(format.writing, Writing::Described(_)) =>
+            {
+                second.clone()
+            }
+            _ => self
+                .clamp_to_text()
+                .trimmed_text(style, 1)?
+                .as_str()
+                .trim_end_matches('Z')
+                .to_owned(),
+        };
+        Ok([least, format!("{second}{}", char::MAX)])
     }
 
     /// The first `len` characters of the stored form, and the zone if they reach the hour.
@@ -95,10 +161,11 @@ impl Moment {
         let date = (SECONDS.contains(&self.seconds))
             .then(|| (self.seconds.div_euclid(DAY) + JULIAN_DAY_OF_EPOCH) as i32)
             .and_then(|day| time::Date::from_julian_day(day).ok())
-            .ok_or_else(|| Error::value("the time is outside the years 0 to 9999"))?;
+            .ok_or_else(out_of_years)?;
+        let style = style.base();
         let (year, month, day) = date.to_calendar_date();
         let second = self.seconds.rem_euclid(DAY) as u32;
-        let mut bytes = *b"0000-00-00T00:00:00.000000000Z";
+        let mut bytes = *b"0000-00-00T00:00:00.000000000Z                  ";
         put_digits(&mut bytes[0..4], year as u32);
         put_digits(&mut bytes[5..7], u8::from(month).into());
         put_digits(&mut bytes[8..10], day.into());
@@ -116,20 +183,35 @@ impl Moment {
         Ok(TimeText { bytes, len })
     }
 
-    /// The form with no trailing zeros in its fraction, as most libraries print it.
-    pub(crate) fn shortest_text(self, style: TimeStyle) -> Result<TimeText> {
+    /// The form with no trailing zeros in its fraction, which has a multiple of `group` digits.
+    pub(crate) fn trimmed_text(self, style: TimeStyle, group: usize) -> Result<TimeText> {
         let zeros = (1..=9).take_while(|&n| self.nanos.is_multiple_of(10_u32.pow(n))).count();
-        let len = if zeros == 9 { TimeText::SECONDS } else { TimeText::NANOS - zeros };
+        let len =
+            if zeros == 9 { TimeText::SECONDS } else { TimeText::NANOS - zeros / group * group };
         self.leading_text(style, len)
     }
 
     #[inline]
     pub(crate) fn parse(text: &str, style: TimeStyle) -> Result<Self> {
-        Self::scan(text.as_bytes(), style).ok_or_else(|| {
-            Error::decode(match style {
+        if let TimeStyle::Declared(declared) = style
+            && let Writing::Described(layout) = declared.format.writing
+        {
+            let unfit = || {
+                Error::decode(format!(
+                    "expected a time as `{}`, found other text",
+                    declared.format.name
+                ))
+            };
+            return layout()
+                .read(text)
+                .or_else(|| Self::scan(text.as_bytes(), declared.base))
+                .ok_or_else(unfit);
+        }
+        Self::scan(text.as_bytes(), style.base()).ok_or_else(|| {
+            Error::decode(match style.base() {
                 TimeStyle::Utc => "expected an RFC 3339 time with a zone, found other text",
                 TimeStyle::Local => "expected a date and time with no zone, found other text",
-                TimeStyle::Date => "expected a date as YYYY-MM-DD, found other text",
+                _ => "expected a date as YYYY-MM-DD, found other text",
             })
         })
     }
@@ -146,10 +228,14 @@ impl Moment {
         if style == TimeStyle::Date {
             return rest.is_empty().then_some(Self { seconds: midnight, nanos: 0 });
         }
-        let (&[b'T' | b't' | b' ', h1, h2, b':', m1, m2, b':', s1, s2], mut rest) =
-            rest.split_first_chunk()?
-        else {
+        let (&[b'T' | b't' | b' ', h1, h2, b':', m1, m2], rest) = rest.split_first_chunk()? else {
             return None;
+        };
+        // Java leaves out seconds that are zero.
+        let ([s1, s2], mut rest) = match rest {
+            [b':', s1, s2, rest @ ..] => ([*s1, *s2], rest),
+            [b'.', ..] => return None,
+            _ => (*b"00", rest),
         };
         // No supported clock has leap seconds, so one reads as the second before it.
         let second = clock_seconds([h1, h2, m1, m2])? + i64::from(pair(s1, s2, 60)?.min(59));
@@ -167,6 +253,10 @@ impl Moment {
             nanos *= 10_u32.pow(9 - kept.len() as u32);
             rest = &fraction[len..];
         }
+        // The offset says all that a zone's name after it does.
+        if let (TimeStyle::Utc, [.., b']']) = (style, rest) {
+            rest = &rest[..rest.iter().position(|byte| *byte == b'[')?];
+        }
         let offset = match (style, rest) {
             (TimeStyle::Local, []) | (TimeStyle::Utc, [b'Z' | b'z']) => 0,
             (TimeStyle::Utc, [sign @ (b'+' | b'-'), zone @ ..]) => {
@@ -181,6 +271,11 @@ impl Moment {
         };
         Some(Self { seconds: midnight + second - offset, nanos })
     }
+}
+
+#[cold]
+fn out_of_years() -> Error {
+    Error::value("the time is outside the years 0 to 9999")
 }
 
 #[inline]

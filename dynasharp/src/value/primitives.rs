@@ -235,7 +235,7 @@ macro_rules! floats {
         }
     )*};
 }
-floats! { f32: Checked; f64: Free; }
+floats! { f32: Checked; f64: Float; }
 
 /// Bytes from B, or from the list of numbers that serde-based mappers write.
 pub(super) fn decode_bytes(input: &mut Decoder<'_>) -> Result<Vec<u8>> {

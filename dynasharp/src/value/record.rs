@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 /// A struct stored as named attributes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be flattened",
-    label = "needs a struct with named fields that derives `DynamoValue`"
+    label = "needs a struct with named fields, or an enum with a `tag`, that derives `DynamoValue`"
 )]
 pub trait Record: Sized + 'static {
     const RECORD: &'static RecordMeta;
@@ -30,6 +30,8 @@ pub struct RecordMeta {
     pub fields: &'static [&'static FieldMeta],
     pub flattened: &'static [&'static RecordMeta],
     pub has_extra: bool,
+    /// The `flattened` are an enum's variants, of which an item has one.
+    pub is_enum: bool,
 }
 
 impl RecordMeta {
@@ -69,8 +71,14 @@ impl RecordMeta {
     pub const fn check_flattened(&self, position: usize) {
         let (earlier, rest) = self.flattened.split_at(position);
         if rest[0].has_extra {
-            Message::of(&["a flattened struct cannot have an `extra` field; move it here"]).fail();
+            Message::of(&[match self.is_enum {
+                true => "a variant beside a `tag` cannot have an `extra` field; add `content = \"..\"`, or drop it",
+                false => "a flattened struct cannot have an `extra` field; move it here",
+            }])
+            .fail();
         }
+        // Variants may have the same names, since an item has only one of them.
+        let earlier = if self.is_enum { &[] } else { earlier };
         if let Some(name) = rest[0].name_shared_with(&Self { flattened: earlier, ..*self }) {
             Message::of(&["two fields are stored as `", name, "`; `rename` one of them"]).fail();
         }
@@ -200,6 +208,7 @@ impl<T> FieldCodec<T> {
     ) -> Self {
         if !self.meta.form.omissible {
             self.default = Some(default);
+            self.meta.form.is_required = false;
             self.meta.missing = stored;
         } else if is_custom {
             let advice = "` cannot have a default: `None` and empty sets are stored as nothing, and would read back as it";

@@ -141,6 +141,7 @@ impl<'a> Scalar<'a> {
         match (self, other) {
             (Self::Time(a, _), Self::Time(b, _)) => Some(a.cmp(b)),
             (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
             _ => Some(self.to_number().ok()?.cmp(&other.to_number().ok()?)),
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::dynamic::{equal, members};
-use super::{Form, RecordMeta, Value, VariantMeta};
+use super::{Form, RecordMeta, Tagging, Value, VariantMeta};
 
 /// Functions break the cycles of recursive types.
 #[derive(Clone, Copy)]
@@ -23,9 +23,12 @@ pub enum Shape {
         id: &'static str,
         variants: &'static [VariantMeta],
         open: bool,
+        tagging: Tagging,
     },
     Converted {
         stored: fn() -> Shape,
+        /// Whether the converter has declared `ONE_SPELLING`.
+        is_faithful: bool,
         /// Whether two stored values load as equal ones, if their type can tell.
         same: Option<fn(&Value, &Value) -> bool>,
     },
@@ -41,12 +44,45 @@ impl Shape {
                 record.field(name).map(|field| (field.name.into(), (field.shape)()))
             }
             Self::Map { values, respell, .. } => Some((respell(name)?.into(), values())),
+            Self::Enum { tagging: Tagging::Internal(tag) | Tagging::Adjacent(tag, _), .. }
+                if tag == name =>
+            {
+                Some((name.into(), Self::ANY))
+            }
+            Self::Enum { variants, tagging: Tagging::Adjacent(_, content), .. } => {
+                let mut payloads = variants.iter().filter_map(|variant| variant.payload);
+                let sole = payloads.next().filter(|_| payloads.next().is_none());
+                (content == name)
+                    .then(|| (name.into(), sole.map_or(Self::ANY, |payload| payload())))
+            }
+            Self::Enum { variants, tagging: Tagging::Internal(_) | Tagging::Untagged, .. } => {
+                variants.iter().find_map(|variant| variant.payload?().entry(name))
+            }
             Self::Enum { variants, .. } => {
                 let variant = variants.iter().find(|variant| variant.answers_to(name))?;
                 Some((variant.name.into(), variant.payload?()))
             }
             Self::Converted { stored, .. } => stored().entry(name),
             _ => None,
+        }
+    }
+
+    /// The shape under any converters that add no spellings of their own.
+    pub(crate) fn plain(self) -> Self {
+        if let Self::Converted { stored, is_faithful: true, .. } = self {
+            stored().plain()
+        } else {
+            self
+        }
+    }
+
+    pub(crate) fn has_one_spelling(self) -> bool {
+        match self {
+            Self::Leaf(form) => form.has_one_spelling(),
+            Self::Enum { variants, .. } => variants
+                .iter()
+                .all(|variant| variant.payload.is_none() && variant.aliases.is_empty()),
+            _ => false,
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::entity::{DynamoEntity, EntityMeta, bits, key_of};
 use crate::error::{Error, Result};
 use crate::expr::{Action, Test};
-use crate::key::{Fields, PrimaryKey};
+use crate::key::{Fields, Parts, PrimaryKey};
 use crate::value::{Attributes, Literal, Scalar};
 
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub(crate) struct Intent {
     pub(crate) given: Vec<(&'static str, Literal)>,
     /// The fields of the key as the caller spelled them, where the rules need them.
     pub(crate) key_fields: Vec<(&'static str, Literal)>,
+    /// The values in the key, if others could give it too.
+    pub(crate) parts: Option<Parts>,
     pub(crate) returns: Returns,
     pub(crate) delivery: Delivery,
     pub(crate) include_expired: bool,
@@ -78,7 +80,7 @@ pub(crate) enum Delivery {
 }
 
 /// What is known of the stored item.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) enum Known {
     #[default]
     Nothing,
@@ -111,6 +113,7 @@ impl Intent {
             expected_version: None,
             given: Vec::new(),
             key_fields: Vec::new(),
+            parts: None,
             returns: Returns::Nothing,
             delivery: Delivery::AtMostOnce,
             include_expired: false,
@@ -128,10 +131,24 @@ impl Intent {
     ) -> Result<Self> {
         let encoded = Encoded { item, overwrite, version: None, created_at: None };
         let mut intent = Self::new(meta, key_of(meta, entity)?, Verb::Put(encoded));
+        if E::META.can_be_ambiguous() {
+            intent.note_parts(entity.fields())?;
+        }
         if E::META.has_managed_fields() {
             intent.note_managed(entity.fields())?;
         }
         Ok(intent)
+    }
+
+    /// Keeps the key's fields.
+    pub(crate) fn note_key_fields(&mut self, fields: &dyn Fields) -> Result<()> {
+        self.meta.literals(self.meta.table_key_sources(), fields).map(|all| self.key_fields = all)
+    }
+
+    /// Keeps the key's values, if others could give the same key.
+    pub(crate) fn note_parts(&mut self, fields: &dyn Fields) -> Result<()> {
+        self.parts = self.meta.doubtful_parts(fields)?;
+        if self.parts.is_some() { self.note_key_fields(fields) } else { Ok(()) }
     }
 
     /// Keeps what the rules need of an entity to add its version and stamps.

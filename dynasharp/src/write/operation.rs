@@ -28,6 +28,8 @@ pub(crate) struct Operation {
     pub(crate) resend: Resend,
     /// Whether it is guarded on a whole item. Its guards then say only that this has changed.
     pub(super) rests_on_item: bool,
+    /// Whether DynamoDB may refuse a sum that can be rounded here, once the item is known.
+    pub(crate) may_overflow: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,9 +86,9 @@ impl Operation {
     /// tells whether the plan's assumptions hold too.
     pub(super) fn admit(&self, stored: Option<&Attributes>) -> Result<bool> {
         let nothing = Attributes::new();
-        let mut broken =
-            self.guards.iter().filter(|guard| !guard.test.holds(stored.unwrap_or(&nothing)));
-        broken.try_fold(true, |_, guard| guard.failure.check(stored).map(|()| false))
+        // Later guards may have failed only for an assumption, which the next plan will not make.
+        let broken = self.guards.iter().find(|guard| !guard.test.holds(stored.unwrap_or(&nothing)));
+        broken.map_or(Ok(true), |guard| guard.failure.check(stored).map(|()| false))
     }
 
     /// After a failed condition: the reason, or what the next plan should go by. `None` if the item

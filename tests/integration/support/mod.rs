@@ -74,6 +74,24 @@ macro_rules! embedded_only {
 }
 pub(crate) use embedded_only;
 
+/// What a script in `tests` prints. `.ci/run` names its interpreter, and a moto server.
+pub fn script(interpreter: &str, path: &str, arguments: &[&str]) -> Option<String> {
+    let variable = format!("DYNASHARP_TEST_{interpreter}");
+    let Some((interpreter, endpoint)) = std::env::var(&variable).ok().zip(external_endpoint())
+    else {
+        eprintln!("skipped: needs {variable} and DYNASHARP_TEST_ENDPOINT");
+        return None;
+    };
+    let path = format!("{}/{path}", env!("CARGO_MANIFEST_DIR"));
+    let output = std::process::Command::new(interpreter)
+        .args([path, endpoint])
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Some(String::from_utf8(output.stdout).unwrap())
+}
+
 pub fn credentials(id: &str, secret: &str) -> SharedCredentialsProvider {
     SharedCredentialsProvider::new(Credentials::new(id, secret, None, None, "tests"))
 }

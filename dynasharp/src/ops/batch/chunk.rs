@@ -53,6 +53,18 @@ pub(super) struct Failure {
     pub(super) in_doubt: bool,
 }
 
+/// A batch carries no conditions, so it refuses what would need one to stay off another item.
+#[inline(always)]
+fn check_unconditional<K: Keyed>(table: &Table, item: &K) -> Result<()> {
+    let meta = K::Entity::META;
+    table.admit_writer(meta)?;
+    let Some(_) = meta.doubtful_parts(item.fields())?.filter(|_| meta.has_unescaped_keys()) else {
+        return Ok(());
+    };
+    let message = "other values give the same unescaped key, and a batch cannot check whose the item is; use `put`, `delete` or a transaction";
+    Err(Error::value(message).in_entity(meta.name))
+}
+
 impl<'a> Chunk<'a> {
     pub(super) fn new(table: &'a Table, hasher: RandomState) -> Self {
         Self { table, meta: None, hasher, body: Vec::new(), keys: Vec::new(), entries: Vec::new() }
@@ -124,7 +136,8 @@ impl<'a> Chunk<'a> {
         let (key_start, start) = (self.keys.len(), self.body.len());
         let written = write_key(meta, item, &mut self.keys).and_then(|()| {
             let key = &self.keys[key_start..];
-            write(key, &mut self.body)
+            check_unconditional(self.table, item)
+                .and_then(|()| write(key, &mut self.body))
                 .map_err(|error| error.with_key(PrimaryKey::attributes_of(key)))
         });
         if written.is_err() {

@@ -1,5 +1,6 @@
 //! One `BatchGetItem` request's keys, and their items.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::task::{Poll, ready};
 
@@ -9,7 +10,7 @@ use futures_util::stream::{self, Stream, StreamExt};
 use super::{Resends, unasked};
 use crate::entity::{EntityMeta, Envelope, Found, Lookup, Readable};
 use crate::error::{Error, Result};
-use crate::key::PrimaryKey;
+use crate::key::{Parts, PrimaryKey};
 use crate::ops::Table;
 use crate::ops::get::read_options;
 use crate::ops::request::{Session, expiry_for};
@@ -24,6 +25,8 @@ const MAX_KEYS: usize = 100;
 pub(super) struct Keys {
     json: Vec<u8>,
     places: Vec<Range<usize>>,
+    /// By position, the values of the keys that others could give too.
+    parts: BTreeMap<usize, Parts>,
 }
 
 impl Keys {
@@ -50,6 +53,9 @@ impl Keys {
                     filling = Self::default();
                     return Poll::Ready(Some(Err(error)));
                 }
+                if let Some(parts) = key.doubtful_parts() {
+                    filling.parts.insert(filling.places.len(), parts);
+                }
                 filling.places.push(start..filling.json.len());
             }
             Poll::Ready((!filling.places.is_empty()).then(|| Ok(std::mem::take(&mut filling))))
@@ -65,12 +71,13 @@ impl Keys {
 pub(super) struct Fetched<T> {
     pub(super) items: Vec<Option<T>>,
     /// The items that did not decode, by their keys' positions.
-    pub(super) failures: std::collections::BTreeMap<usize, Error>,
+    pub(super) failures: BTreeMap<usize, Error>,
 }
 
 /// Where each key stands among those of a request.
 struct Positions<'a> {
     meta: &'static EntityMeta,
+    parts: &'a BTreeMap<usize, Parts>,
     last: HashMap<&'a [u8], usize>,
     /// For each position, the one before it with the same key.
     earlier: Vec<Option<usize>>,
@@ -80,7 +87,7 @@ impl<'a> Positions<'a> {
     fn of(keys: &'a Keys, meta: &'static EntityMeta) -> Self {
         let mut last = HashMap::with_capacity(keys.places.len());
         let earlier = (0..keys.places.len()).map(|at| last.insert(keys.at(at), at)).collect();
-        Self { meta, last, earlier }
+        Self { meta, parts: &keys.parts, last, earlier }
     }
 
     #[inline]
@@ -99,7 +106,11 @@ impl<'a> Positions<'a> {
     ) -> Result<()> {
         let (start, mut next) = (*input, None);
         loop {
-            let found = envelope.read(input, |_, _| Ok(true))?;
+            let mut member = self.meta;
+            let found = envelope.read(input, |_, meta| {
+                member = meta;
+                Ok(true)
+            })?;
             let Found::Item(item) = found else { return Ok(()) };
             let here = match next {
                 Some(next) => next,
@@ -110,6 +121,7 @@ impl<'a> Positions<'a> {
                 }
             };
             match item {
+                _ if !envelope.has_parts(member, self.parts.get(&here))? => {}
                 Ok(item) => fetched.items[here] = Some(item),
                 Err(error) => drop(fetched.failures.insert(here, error)),
             }

@@ -15,7 +15,9 @@ use super::options::{Options, Source};
 use super::pager::{Pager, Row};
 use super::{Index, Select};
 use crate::debug::opaque_debug;
-use crate::entity::{DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, SetMember};
+use crate::entity::{
+    DynamoEntity, DynamoEntitySet, Envelope, Item, Readable, Scannable, SetMember, Trust,
+};
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Test};
 use crate::ops::Table;
@@ -112,12 +114,14 @@ impl Table {
         self.read(all_valid.map(|()| Source::Query(selections)))
     }
 
-    /// Reads every item of an entity, which costs as much as reading the whole table.
-    pub fn scan<E: DynamoEntity>(&self) -> Scan<E> {
-        self.read(Ok(Source::Scan { index: None, segments: 0..1, total: 1 }))
+    /// Reads every item of an entity or an entity set, which costs as much as reading the whole table.
+    pub fn scan<T: Scannable>(&self) -> Scan<T::Filtered, T> {
+        let is_set = T::Filtered::META.is_untyped() && !T::MEMBERS[0].entity.is_untyped();
+        let table = if is_set { self.with_keys_of(T::MEMBERS[0].entity) } else { self.clone() };
+        table.read(Ok(Source::Scan { index: None, segments: 0..1, total: 1 }))
     }
 
-    fn read<E: DynamoEntity, A, M>(&self, source: Result<Source>) -> Read<E, E, A, M> {
+    fn read<E: DynamoEntity, T, A, M>(&self, source: Result<Source>) -> Read<E, T, A, M> {
         let options = Options {
             table: self.clone(),
             entity: E::META,
@@ -127,7 +131,7 @@ impl Table {
             descending: false,
             consistent: false,
             include_expired: false,
-            trusts_key_shape: false,
+            trust: Trust::default(),
             concurrency: 16,
             max_requests: None,
         };
@@ -241,7 +245,14 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
 
     /// Tells entities by their keys alone where an index does not project the discriminator.
     pub fn trust_key_shape(mut self) -> Self {
-        self.options.trusts_key_shape = true;
+        self.options.trust.key_shape = true;
+        self
+    }
+
+    /// Also gives items whose table key is spelled otherwise than their fields render it. Their own
+    /// keys do not address them, so a `put` of one makes a second item.
+    pub fn any_key_spelling(mut self) -> Self {
+        self.options.trust.key_spelling = true;
         self
     }
 

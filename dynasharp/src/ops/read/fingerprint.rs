@@ -121,6 +121,8 @@ impl Words {
             Test::All(tests) => self.operation("and", &[]).and(self.list(tests, Self::test)),
             Test::Any(tests) => self.operation("or", &[]).and(self.list(tests, Self::test)),
             Test::Not(test) => self.operation("not", &[]).and(self.test(test)),
+            Test::ByValue(test) if test.is_unsteady => self.operation("unsteady", &[]),
+            Test::ByValue(test) => self.test(&test.spelled),
             Test::Invalid(error) => Err(error.clone()),
         }
     }

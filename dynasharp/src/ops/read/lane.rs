@@ -10,9 +10,9 @@ use crate::entity::{EntityMeta, IndexMeta, SetMember};
 use crate::error::{Error, Result};
 use crate::expr::{Arg, Comparator, RawPath, Test};
 use crate::key::{
-    Format, Input, KeyAttribute, KeyValue, SortRange, SortTest, Span, Template, prefix_span,
+    Input, KeyAttribute, KeyForm, KeyValue, Parts, SortRange, SortTest, Span, Template, prefix_span,
 };
-use crate::value::{Literal, Scalar};
+use crate::value::{Class, Literal, Scalar, TimeStyle};
 use crate::wire::Body;
 
 pub(super) struct Lane {
@@ -22,8 +22,10 @@ pub(super) struct Lane {
     pub(super) range: Option<SortRange>,
     /// The sort templates of the entity's other access patterns on this index.
     pub(super) siblings: Vec<&'static Template>,
-    /// A range that the key's coarse time format cannot decide.
+    /// A range of times that the key's text cannot decide.
     pub(super) coarse: Option<Box<(&'static Input, SortTest<Scalar<'static>>)>>,
+    /// The values of each partition key that others could give too.
+    pub(super) doubtful: Vec<(&'static KeyAttribute, Parts)>,
 }
 
 pub(super) fn key_attributes(
@@ -37,7 +39,20 @@ pub(super) fn key_attributes(
 
 impl Lane {
     pub(super) fn new() -> Self {
-        Self { body: None, key_test: Test::TRUE, range: None, siblings: Vec::new(), coarse: None }
+        Self {
+            body: None,
+            key_test: Test::TRUE,
+            range: None,
+            siblings: Vec::new(),
+            coarse: None,
+            doubtful: Vec::new(),
+        }
+    }
+
+    /// The sources that decide whether an item matches, beside its keys.
+    pub(super) fn tested_sources(&self) -> u64 {
+        let coarse = self.coarse.as_deref().map_or(0, |(input, _)| input.sources);
+        self.doubtful.iter().fold(coarse, |sources, (key, _)| sources | key.sources)
     }
 
     /// `others` are the entities that are read, if not just `entity`.
@@ -68,6 +83,14 @@ impl Lane {
                 Some(_) => key.value_from(&mut |input| value_of(input.name))?,
                 None => plain(key, value_of(key.name)?)?,
             };
+            if let Some(template) = key.template().filter(|template| !template.escapes)
+                && value.as_text().is_some_and(|text| template.is_ambiguous(text))
+            {
+                lane.doubtful.push((
+                    key,
+                    Parts::new(std::iter::once(*key), &mut |input| value_of(input.name))?,
+                ));
+            }
             partition_value = others.map(|_| value.clone());
             lane.key_test = lane.key_test.and(compare(key.name, Comparator::Eq, value));
         }
@@ -79,10 +102,7 @@ impl Lane {
             },
             (Some(template), _) => {
                 let range = SortRange::new(template, fixed, test, others.is_some())?;
-                let slot = template
-                    .slots()
-                    .nth(fixed.len())
-                    .filter(|slot| matches!(slot.format, Format::Time(_)));
+                let slot = template.slots().nth(fixed.len()).filter(|slot| slot.is_coarse());
                 lane.coarse =
                     slot.zip(test).map(|(slot, test)| Box::new((slot.input, test.clone())));
                 let test = text_span(sort[0].name, range.span());
@@ -113,7 +133,21 @@ impl Lane {
                 let equal = |(key, value): (&&KeyAttribute, &Scalar<'_>)| {
                     plain(key, value.clone()).map(|v| compare(key.name, Comparator::Eq, v))
                 };
-                let range = test.map(|test| plain_range(sort[fixed.len()], test));
+                let (mut fixed, mut test) = (fixed, test.cloned());
+                if let (None, [earlier @ .., last]) = (&test, fixed)
+                    && spelled_time(sort[earlier.len()]).is_some()
+                {
+                    let only = Bound::Included(last.clone());
+                    (fixed, test) = (earlier, Some(SortTest::Within(only.clone(), only)));
+                }
+                let range = test.map(|test| match spelled_time(sort[fixed.len()]) {
+                    Some((input, style)) => {
+                        let wide = time_span(sort[fixed.len()].name, style, &test);
+                        lane.coarse = Some(Box::new((input, test)));
+                        wide
+                    }
+                    None => plain_range(sort[fixed.len()], &test),
+                });
                 Test::all(sort.iter().zip(fixed).map(equal).chain(range).map(Test::from))
             }
         };
@@ -181,6 +215,25 @@ fn text_span(name: &'static str, keys: Span<'_>) -> Test {
         }
         Span::Between(low, high) => span(name, low.map(key), high.map(key)),
     }
+}
+
+/// A plain key that is a time with more than one spelling.
+fn spelled_time(key: &KeyAttribute) -> Option<(&'static Input, TimeStyle)> {
+    let KeyForm::Plain(input) = key.form else { return None };
+    let Class::Time(style) = input.form.class else { return None };
+    (style != TimeStyle::Date).then_some((input, style))
+}
+
+/// The keys that can spell a time in the range, at any precision.
+fn time_span(name: &'static str, style: TimeStyle, test: &SortTest<Scalar<'_>>) -> Result<Test> {
+    let SortTest::Within(low, high) = test else { return Ok(Test::TRUE) };
+    let end = |bound: &Bound<Scalar<'_>>, side: usize| match bound {
+        Bound::Included(Scalar::Time(time, _)) | Bound::Excluded(Scalar::Time(time, _)) => time
+            .texts_around(style)
+            .map(|ends| Some(KeyValue::S(ends[side].as_str().into())).filter(|end| end.len() > 0)),
+        _ => Ok(None),
+    };
+    Ok(span(name, end(low, 0)?, end(high, 1)?))
 }
 
 /// DynamoDB refuses an empty key value, which is below every stored one.

@@ -13,4 +13,4 @@ mod select;
 
 pub use command::{GlobalQuery, Items, Page, Query, Read, Scan};
 pub use cursor::{Cursor, CursorKey};
-pub use select::{Index, KeyCondition, Select, SortField};
+pub use select::{Computed, Index, KeyCondition, Select, SortField};

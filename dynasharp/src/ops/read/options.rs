@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::fingerprint;
 use super::lane::{Lane, key_attributes};
 use super::lanes::Lanes;
-use super::projection::projection;
+use super::projection::{projection, projects_key_fields};
 use super::select::Selection;
-use crate::entity::{EntityMeta, IndexMeta, SetMember};
+use crate::entity::{EntityMeta, IndexMeta, SetMember, Trust};
 use crate::error::{Error, Result};
 use crate::expr::Test;
 use crate::ops::Table;
@@ -26,7 +26,7 @@ pub(super) struct Options {
     pub(super) descending: bool,
     pub(super) consistent: bool,
     pub(super) include_expired: bool,
-    pub(super) trusts_key_shape: bool,
+    pub(super) trust: Trust,
     pub(super) concurrency: usize,
     pub(super) max_requests: Option<usize>,
 }
@@ -93,12 +93,15 @@ impl Options {
             is_query,
             descending: self.descending,
             include_expired: self.include_expired,
-            trusts_key_shape: self.trusts_key_shape,
+            trust: self.trust,
+            index,
+            can_refresh: true,
             concurrency: self.concurrency,
             sort_len: sort.len(),
             position_names,
             residual,
         };
+        read.can_refresh = projects_key_fields(&read, members);
         let projection = projection(&read, &lanes, index, members, counts, &filter)?;
         for (position, lane) in lanes.iter_mut().enumerate() {
             if [&lane.key_test, &filter, &read.residual]
@@ -133,7 +136,8 @@ impl Options {
     }
 }
 
-/// The part of a filter that DynamoDB takes, and the rest: what names one of `keys`, or is too long.
+/// The part of a filter that DynamoDB takes, and the rest: what names one of `keys`, is too long, or
+/// depends on spelling.
 fn split_filter(whole: &Test, keys: &[&str]) -> Result<(Test, Test)> {
     if let Test::Invalid(error) = whole {
         return Err(error.clone());
@@ -142,17 +146,14 @@ fn split_filter(whole: &Test, keys: &[&str]) -> Result<(Test, Test)> {
     for test in whole.conjuncts() {
         let mut names_key = false;
         test.each_attribute(&mut |name| names_key |= keys.contains(&name));
-        if names_key || !test.fits_beside_others() {
+        let wider =
+            Some(test.for_server(true)).filter(|wider| !names_key && wider.fits_beside_others());
+        if wider.is_none() || test.is_by_value() {
             residual = residual.and(test.clone());
-        } else {
-            filter = filter.and(test.clone());
         }
+        filter = filter.and(wider.unwrap_or(Test::TRUE));
     }
-    Ok(if filter.fits_beside_others() {
-        (filter, residual)
-    } else {
-        (Test::TRUE, residual.and(filter))
-    })
+    Ok(if filter.fits_beside_others() { (filter, residual) } else { (Test::TRUE, whole.clone()) })
 }
 
 /// Two lanes in one partition could give an item twice.

@@ -53,9 +53,8 @@ impl Lanes {
         let mut envelope =
             Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
         envelope.watch(self.position_names[0]);
-        if self.trusts_key_shape {
-            envelope.trust_key_shape();
-        }
+        envelope.trust = self.trust;
+        self.index.into_iter().for_each(|index| envelope.watch_index(index));
         let explain = |error: Error| error.in_operation(self.operation().name(), self.table.name());
         let last = wire::page::reply(
             &reply,

@@ -24,19 +24,42 @@ pub(super) fn projection<'a>(
     if projected.is_none() && members[0].fields.is_none() {
         return Ok(None);
     }
-    let coarse = lanes.iter().filter_map(|lane| lane.coarse.as_deref());
-    let coarse = coarse.fold(0, |mask, (input, _)| mask | input.sources);
+    let coarse = lanes.iter().fold(0, |mask, lane| mask | lane.tested_sources());
     let coarse = || bits(coarse).map(|source| read.entity.sources[source].field);
-    let mut needed: Vec<&str> = coarse().map(|field| field.name).collect();
+    let mut needed: Vec<&str> =
+        coarse().filter(|field| !field.key_only).map(|field| field.name).collect();
     read.residual.each_attribute(&mut |name| needed.push(name));
     let Some(mut projected) = projected else {
         coarse().for_each(|field| needed.extend_from_slice(field.aliases));
         needed.extend_from_slice(&read.position_names);
+        members.iter().for_each(|member| needed.extend(key_fields(member.entity, index)));
         return Ok(projected_names(members, needed));
     };
     projected.extend(&read.position_names);
     filter.each_attribute(&mut |name| needed.push(name));
     check_projected(&projected, needed, members, read).map(|()| None)
+}
+
+/// The attributes that an entity's keys in an index are made from.
+fn key_fields(entity: &EntityMeta, index: Option<&IndexMeta>) -> Vec<&'static str> {
+    let keys =
+        entity.derived_keys.iter().filter(|key| index.is_some_and(|index| key.serves(index.name)));
+    entity.attributes_of(keys.fold(0, |sources, key| sources | key.sources()))
+}
+
+/// Whether the index has the fields that show if an item's keys there are stale.
+pub(super) fn projects_key_fields(read: &Lanes, members: &[SetMember]) -> bool {
+    let Some(projected) = read.index.and_then(|index| projected_by(read.entity, index, members))
+    else {
+        return true;
+    };
+    members.iter().all(|SetMember { entity, .. }| {
+        let in_key = entity.attributes_of(entity.exact_key_sources());
+        let is_there = |name: &&str| {
+            [&projected[..], &read.position_names, &in_key].iter().any(|names| names.contains(name))
+        };
+        key_fields(entity, read.index).iter().all(is_there)
+    })
 }
 
 /// What the entities declare that the index projects, unless that is everything.
@@ -91,7 +114,7 @@ fn check_projected(
         }
         if let Some((name, _)) = entity
             .discriminator
-            .filter(|(name, _)| !read.trusts_key_shape && !projected.contains(name))
+            .filter(|(name, _)| !read.trust.key_shape && !projected.contains(name))
         {
             return refuse(
                 name,

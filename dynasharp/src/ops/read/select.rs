@@ -55,6 +55,29 @@ impl<E, A> KeyCondition<E, A> {
     }
 }
 
+/// Says that a partition's argument is a `computed` value itself, where that has the type of the field
+/// that it is computed from.
+///
+/// ```
+/// use dynasharp::Computed;
+/// use dynasharp::prelude::*;
+///
+/// #[derive(DynamoEntity)]
+/// #[dynamo(partition_key = "PROJECT#{slug}", computed(slug(name) -> String = slug))]
+/// struct Project {
+///     name: String,
+/// }
+///
+/// fn slug(name: &str) -> String {
+///     name.replace(' ', "-")
+/// }
+///
+/// let key = Project::key("Moon Shot");
+/// let partition = Project::partition(Computed(slug("Moon Shot")));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Computed<T>(pub T);
+
 /// What [`Table::query`](crate::Table::query) takes, such as `Order::partition("alice")`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not select a partition",

@@ -41,6 +41,9 @@ impl Table {
         let meta = self.resolve(K::Entity::META)?;
         let mut intent = Intent::new(meta, key_of(meta, item)?, verb);
         intent.expected_version = meta.version_in(item.fields())?;
+        if K::Entity::META.can_be_ambiguous() {
+            intent.note_parts(item.fields())?;
+        }
         Ok(Write::new(self, intent))
     }
 

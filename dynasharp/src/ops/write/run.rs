@@ -112,6 +112,14 @@ impl<'a> Run<'a> {
         in_flight: &mut Option<InFlight>,
         mut edit: impl FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Outcome> {
+        for (step, write) in self.writes.iter().enumerate() {
+            if !matches!(write.intent.verb, Verb::Repair | Verb::Check { .. }) {
+                write
+                    .table
+                    .admit_writer(write.intent.meta)
+                    .map_err(|error| self.blame(step, error))?;
+            }
+        }
         for races in 0..self.attempts {
             // A lost race hands back the current item, so every other attempt follows at once.
             if races > 1 && races.is_multiple_of(2) {
@@ -294,8 +302,9 @@ impl<'a> Run<'a> {
                 return Err(self.explain(error));
             }
         } else if refused.is_empty() {
-            *in_flight = None;
-            return Err(self.explain(error));
+            let operations =
+                in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
+            return self.look_for_overflow(&operations, error).await.map(|()| None);
         }
         let operations =
             in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
@@ -309,6 +318,23 @@ impl<'a> Run<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// DynamoDB refuses a sum of floats that has too many digits, in words that differ by region. So
+    /// any invalid request with such a sum is planned again from its item, if that is news.
+    async fn look_for_overflow(&mut self, operations: &[Operation], error: Error) -> Result<()> {
+        let mut is_news = false;
+        for (step, operation) in operations.iter().enumerate() {
+            if operation.may_overflow
+                && error.kind() == ErrorKind::InvalidRequest
+                && !self.writes[step].intent.no_reads
+            {
+                let earlier = self.known.get(step).cloned();
+                self.read(step).await?;
+                is_news |= earlier.as_ref() != self.known.get(step);
+            }
+        }
+        if is_news { Ok(()) } else { Err(self.explain(error)) }
     }
 
     /// Equal content or absence would prove nothing, since other writers can cause both.

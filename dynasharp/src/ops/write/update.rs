@@ -16,7 +16,7 @@ use crate::expr::{
 };
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Table, Transaction};
-use crate::value::Codec;
+use crate::value::{Codec, Speller};
 use crate::write::{Intent, Verb};
 
 impl Table {
@@ -30,10 +30,8 @@ impl Table {
     /// As [`update`](Self::update), but creates the item if it is absent or expired. So it must
     /// set every field that is not optional, a collection, or has a default.
     pub fn upsert<K: EntityKey>(&self, key: K) -> Update<K::Entity, Nothing, MaybeOld> {
-        Update::new(self.keyed(&key, Verb::Upsert(Vec::new()))).edit(|intent| {
-            let key_fields = intent.meta.literals(intent.meta.table_key_sources(), key.fields());
-            key_fields.map(|fields| intent.key_fields = fields)
-        })
+        Update::new(self.keyed(&key, Verb::Upsert(Vec::new())))
+            .edit(|intent| intent.note_key_fields(key.fields()))
     }
 }
 
@@ -51,10 +49,17 @@ impl Intent {
             (Step::Name(name), _) if self.meta.models(name) => {
                 "an untyped path cannot write a key or a modelled attribute"
             }
+            // A flattened struct's handles know nothing of the entity's key.
+            (Step::Field(field), _)
+                if !self.meta.record.flattened.is_empty()
+                    && self.meta.source_bit(field.name) & self.meta.table_key_sources() != 0 =>
+            {
+                "an update cannot write a field of the table's key"
+            }
             (Step::Field(field), Change::SetIfAbsent(_)) if field.key_only => {
                 "a `key_only` field is never absent; use `set`"
             }
-            (_, Change::Remove | Change::Delete(_)) if matches!(path.last(), Step::Field(field) if !field.form.omissible) => {
+            (_, Change::Remove | Change::Delete(..)) if matches!(path.last(), Step::Field(field) if !field.form.omissible) => {
                 "that could remove a required field; make it an `Option`"
             }
             _ => {
@@ -137,7 +142,7 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
     where
         C::Kind: Members,
     {
-        self.act(path.raw, |path| path.members::<C::Kind>(members).map(Change::Delete))
+        self.act(path.raw, |path| path.deletion::<C::Kind>(members))
     }
 
     /// Adds elements at the end of a list.
@@ -178,10 +183,8 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
             };
             let value = path.literal::<T, C>(&value.into_value())?;
             intent.given.push((field.name, value.clone()));
-            let is_given = |stored| {
-                Test::Compare(stored, Comparator::Eq, Arg::literal(value.clone())).folded()
-            };
-            intent.require(Test::reading(path, true, is_given));
+            let is_given = Test::Compare(Arg::Path(path), Comparator::Eq, Arg::Literal(value));
+            intent.require(is_given.on_value(Speller::of::<T, C>()));
             Ok(())
         })
     }

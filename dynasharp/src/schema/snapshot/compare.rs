@@ -48,7 +48,7 @@ fn same_key(before: &[Key], after: &[Key], fields: &Fields) -> bool {
     };
     let same = |(a, b): (&Key, &Key)| {
         a.attribute == b.attribute
-            && a.delimiter == b.delimiter
+            && (a.delimiter, a.unescaped, &a.case) == (b.delimiter, b.unescaped, &b.case)
             && a.template.as_ref().map(respelled) == b.template
     };
     before.len() == after.len() && before.iter().zip(after).all(same)
@@ -62,6 +62,11 @@ fn holds(key: &Key, field: &str) -> bool {
 
 /// An alias lets a variant be read, but not be found by a key that holds its old name.
 fn renamed_variants(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
+    if old.kind != new.kind && [&old.kind, &new.kind].iter().all(|kind| kind.ends_with("uuid"))
+        || old.spelling != new.spelling && old.spelling.is_none()
+    {
+        changes.push(format!("`{path}` is in a key and is spelled otherwise now, so items with the old spelling would not be found: restore it, unless all have the new one"));
+    }
     for (name, before) in &old.fields {
         let Some((now, after)) = successor(&new.fields, name) else { continue };
         if now != name && old.kind.ends_with("enum") {
@@ -79,7 +84,12 @@ fn show(key: &[Key]) -> String {
     let one = |key: &Key| {
         key.template.as_ref().map_or_else(
             || format!("`{}`", key.attribute),
-            |template| format!("`{} = {template}`", key.attribute),
+            |template| {
+                let escaping = if key.unescaped { " unescaped" } else { "" };
+                let case =
+                    key.case.iter().map(|case| format!(" in {case} case")).collect::<String>();
+                format!("`{} = {template}`{escaping}{case}", key.attribute)
+            },
         )
     };
     key.iter().map(one).collect::<Vec<_>>().join(", ")
@@ -98,6 +108,13 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
     }
     if after.discriminator.is_some() && after.discriminator != before.discriminator {
         changes.push(format!("`{name}`'s discriminator is new or changed, and stored items lack it: restore it, or write it into them first"));
+    }
+    for (constant, _) in before
+        .constants
+        .iter()
+        .filter(|(constant, value)| after.constants.get(*constant) != Some(value))
+    {
+        changes.push(format!("`{name}`'s constant `{constant}` is gone or changed, so code that relies on it would not know the items that are written now: restore it"));
     }
     if let Some(version) = after.version
         && (before.unversioned || before.fields.get(version).is_none_or(|field| field.required))
@@ -193,7 +210,8 @@ fn form(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
         ("enum", "open enum")
             | ("N f32", "N f64")
             | ("N integer" | "N f32" | "N f64" | "N decimal", "N")
-            | ("S uuid" | "S char", "S")
+            | ("S uuid" | "S upper-case uuid" | "S char", "S")
+            | ("S uuid" | "S upper-case uuid", "S uuid" | "S upper-case uuid")
     );
     let bounds = |form: &Form| {
         form.range
@@ -210,6 +228,12 @@ fn form(path: &str, old: &Form, new: &Form, changes: &mut Vec<String>) {
         };
         changes.push(format!("`{path}` {how}, so stored values may not decode: restore the type, keep the stored form with a converter, or add a new field"));
         return;
+    }
+    // Every time format reads our own spelling too.
+    if old.spelling != new.spelling && (old.spelling.is_some() || old.kind.ends_with("enum")) {
+        let [was, is] =
+            [old, new].map(|form| form.spelling.as_deref().unwrap_or("the default form"));
+        changes.push(format!("`{path}` changed from {was} to {is}, so stored values may not decode or be found: restore it, or add a new field"));
     }
     old.parts
         .iter()

@@ -11,8 +11,8 @@ use super::Schema;
 use super::export::pretty;
 use crate::entity::EntityMeta;
 use crate::error::{Error, Result};
-use crate::key::{Format, KeyAttribute, Segment};
-use crate::value::{Class, Math, RecordMeta, Shape, TimeStyle};
+use crate::key::{Case, Format, KeyAttribute, Segment, Template};
+use crate::value::{Class, Math, RecordMeta, Shape, Tagging, TimeStyle};
 
 const FORMAT: u32 = 1;
 
@@ -27,6 +27,8 @@ struct Entity {
     key: Vec<Key>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     discriminator: Option<(String, String)>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    constants: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ttl: Option<String>,
     /// Says that there is no version, where a field is stored just as one would be.
@@ -56,6 +58,10 @@ struct Key {
     template: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     delimiter: Option<char>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unescaped: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    case: Option<String>,
 }
 
 type Fields = BTreeMap<String, Field>;
@@ -76,6 +82,9 @@ struct Field {
 struct Form {
     #[serde(rename = "type")]
     kind: String,
+    /// A time's declared format, or where an enum's variant is named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spelling: Option<String>,
     /// The least and the greatest integer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     range: Option<(String, String)>,
@@ -99,9 +108,11 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
             let kind = match leaf.class {
                 Class::Integer { .. } => "N integer",
                 Class::Epoch { per_second } => &format!("N epoch/{per_second}"),
-                Class::Time(TimeStyle::Utc) => "S time",
-                Class::Time(TimeStyle::Local) => "S local time",
-                Class::Time(TimeStyle::Date) => "S date",
+                Class::Time(style) => match style.base() {
+                    TimeStyle::Local => "S local time",
+                    TimeStyle::Date => "S date",
+                    _ => "S time",
+                },
                 _ => leaf.subset.unwrap_or(leaf.tag.map_or("any", |tag| tag.as_str())),
             };
             let range = if let Math::Bounded { min, max } = leaf.math {
@@ -109,7 +120,11 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
             } else {
                 None
             };
-            return Form { range, ..named(kind) };
+            let spelling = match leaf.class {
+                Class::Time(TimeStyle::Declared(declared)) => Some(declared.format.name.to_owned()),
+                _ => None,
+            };
+            return Form { range, spelling, ..named(kind) };
         }
         Shape::List(element) => return with_parts("list", &[element]),
         Shape::Set(member) => return with_parts("set", &[member]),
@@ -144,7 +159,15 @@ fn form(shape: Shape, ancestors: &mut Vec<&'static str>) -> Form {
         _ => Fields::new(),
     };
     ancestors.pop();
-    Form { fields, ..named(kind) }
+    let spelling = match shape {
+        Shape::Enum { tagging: Tagging::Internal(tag), .. } => Some(format!("tag {tag}")),
+        Shape::Enum { tagging: Tagging::Adjacent(tag, content), .. } => {
+            Some(format!("tag {tag}, content {content}"))
+        }
+        Shape::Enum { tagging: Tagging::Untagged, .. } => Some("untagged".to_owned()),
+        _ => None,
+    };
+    Form { fields, spelling, ..named(kind) }
 }
 
 fn owned(names: &[&str]) -> Vec<String> {
@@ -164,7 +187,12 @@ fn fields(record: &RecordMeta, ancestors: &mut Vec<&'static str>) -> Fields {
             },
         )
     };
-    record.all_fields().into_iter().map(describe).collect()
+    let mut described: Fields = record.fields.iter().copied().map(describe).collect();
+    // An enum's tag describes its variants.
+    for flattened in record.flattened.iter().filter(|_| !record.is_enum) {
+        described.extend(fields(flattened, ancestors));
+    }
+    described
 }
 
 fn key(entity: &EntityMeta, key: &KeyAttribute) -> Key {
@@ -176,10 +204,11 @@ fn key(entity: &EntityMeta, key: &KeyAttribute) -> Key {
                 }
                 (Format::Default, _) => String::new(),
                 (Format::Digits(whole, fraction), _) => format!(":{whole}.{fraction}"),
-                (Format::Time(len), _) => format!(":time{len}"),
+                (Format::Time(len) | Format::ExactTime(len), _) => format!(":time{len}"),
                 (Format::Raw, _) => ":raw".to_owned(),
                 (Format::Lower, _) => ":lower".to_owned(),
                 (Format::Upper, _) => ":upper".to_owned(),
+                (Format::Fold, _) => ":fold".to_owned(),
             };
             format!("{{{}{format}}}", entity.name_of(slot.input))
         });
@@ -191,9 +220,19 @@ fn key(entity: &EntityMeta, key: &KeyAttribute) -> Key {
             .iter()
             .map(segment)
             .collect::<Vec<_>>()
-            .join(&char::from(t.delimiter).to_string())
+            .join(&String::from_iter(t.escapes.then_some(char::from(t.delimiter))))
     });
-    Key { attribute: key.name.to_owned(), template, delimiter }
+    let has_values = |template: &&Template| template.slots().next().is_some();
+    let unescaped = key
+        .template()
+        .filter(has_values)
+        .is_some_and(|template| !template.escapes && !template.is_bare());
+    let case = key.template().filter(has_values).and_then(|template| match template.case {
+        Case::Kept => None,
+        Case::Lower => Some("lower".to_owned()),
+        Case::Upper => Some("upper".to_owned()),
+    });
+    Key { attribute: key.name.to_owned(), template, delimiter, unescaped, case }
 }
 
 impl Snapshot {
@@ -231,6 +270,11 @@ impl Schema {
                 discriminator: entity
                     .discriminator
                     .map(|(name, value)| (name.to_owned(), value.to_owned())),
+                constants: entity
+                    .constants
+                    .iter()
+                    .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+                    .collect(),
                 ttl: entity.ttl.map(|ttl| ttl.name.to_owned()),
                 indexes,
                 fields,

@@ -6,8 +6,8 @@ use super::{ConvertError, Converter, SinceEpoch};
 use crate::error::{Error, Result};
 use crate::value::kind::Kind;
 use crate::value::{
-    Class, Codec, Decoder, DynamoValue, Each, Encoder, Form, Native, Scalar, Shape, TimeStyle,
-    Value,
+    Class, Codec, Decoder, DynamoValue, Each, Encoder, Form, Moment, Native, Scalar, Shape,
+    Spellings, TimeStyle, Value,
 };
 
 /// The codec that applies the converter `C`. `COMPARES` says whether its type has `PartialEq`.
@@ -52,7 +52,22 @@ impl<C, const COMPARES: bool> With<C, COMPARES> {
 
 impl<T: Equality<COMPARES>, C: Converter<T>, const COMPARES: bool> Codec<T> for With<C, COMPARES> {
     type Kind = <<Native as Codec<C::Stored>>::Kind as Kind>::Converted;
-    const FORM: Form = Form { lossy: true, byte: false, ..<Native as Codec<C::Stored>>::FORM };
+    const FORM: Form = {
+        let stored = <Native as Codec<C::Stored>>::FORM;
+        let (spellings, marks) = if C::ONE_SPELLING {
+            (stored.spellings, stored.marks)
+        } else {
+            (Spellings::Many, None)
+        };
+        Form {
+            lossy: true,
+            byte: false,
+            is_required: !stored.omissible,
+            spellings,
+            marks,
+            ..stored
+        }
+    };
 
     fn encode(value: &T, out: &mut Encoder) -> Result<()> {
         Native::encode(&Self::store(value)?, out)
@@ -89,6 +104,7 @@ impl<T: Equality<COMPARES>, C: Converter<T>, const COMPARES: bool> Codec<T> for 
         };
         Shape::Converted {
             stored: <Native as Codec<C::Stored>>::shape,
+            is_faithful: C::ONE_SPELLING,
             same: T::EQUAL.map(|_| same as _),
         }
     }
@@ -169,7 +185,24 @@ impl<C, T> Fits<C, Option<T>> {
     pub const IS_OPTION: bool = true;
 }
 
+/// Asks likewise whether a `T` is a time that a clock can make.
+pub struct Clock<T>(PhantomData<T>);
+
+impl<T: DynamoValue> Clock<T> {
+    pub const FITS: bool = matches!(<Native as Codec<T>>::FORM.class, Class::Time(TimeStyle::Utc));
+
+    pub fn make(now: Moment) -> Result<T> {
+        Native::from_scalar(Scalar::Time(now, TimeStyle::Utc))
+    }
+}
+
+impl<T> Misfit for Clock<T> {}
+
 pub trait Misfit {
+    fn make<T>(_: Moment) -> Result<T> {
+        Err(Error::value("the stamp is not a time"))
+    }
+
     const FITS: bool = false;
     const IS_OPTION: bool = false;
 }

@@ -24,6 +24,9 @@
 
 pub(super) mod machinery;
 mod stored;
+pub(super) mod time;
+#[cfg(feature = "uuid")]
+mod uuid;
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -31,6 +34,10 @@ use std::str::FromStr;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use stored::{SinceEpoch, Unordered};
+
+pub use self::time::{GroupedTime, ShortestTime};
+#[cfg(feature = "uuid")]
+pub use self::uuid::UpperUuid;
 
 use super::kind::{Arithmetic, Timelike};
 use super::{Codec, DynamoValue, Native, Number, Scalar, TimeStyle};
@@ -49,6 +56,7 @@ pub type ConvertError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// impl Converter<Rgb> for Packed {
 ///     type Stored = [u8; 3];
+///     const ONE_SPELLING: bool = true;
 ///
 ///     fn store(&Rgb(red, green, blue): &Rgb) -> Result<[u8; 3], ConvertError> {
 ///         Ok([red, green, blue])
@@ -67,6 +75,11 @@ pub trait Converter<T>: 'static {
     /// The type that is stored. It decides the attribute's type and whether it can be a key.
     /// Ranges compare stored values, so wrap it in [`Unordered`] if they sort otherwise than `T`.
     type Stored: DynamoValue;
+
+    /// Declare this if `load` accepts, for each value, only what `store` gives for it. DynamoDB can
+    /// then compare stored values by itself. Otherwise they are loaded and compared here, so a filter
+    /// fetches more items, and a write whose condition is not `eq` reads its item first.
+    const ONE_SPELLING: bool = false;
 
     /// The value to store.
     fn store(value: &T) -> Result<Self::Stored, ConvertError>;
@@ -90,6 +103,7 @@ where
     <Native as Codec<T>>::Kind: Timelike,
 {
     type Stored = SinceEpoch<PER_SECOND>;
+    const ONE_SPELLING: bool = true;
 
     fn store(value: &T) -> Result<Self::Stored, ConvertError> {
         match Native::to_scalar(value)? {
@@ -128,6 +142,7 @@ pub struct BoolAsNumber;
 
 impl Converter<bool> for BoolAsNumber {
     type Stored = u8;
+    const ONE_SPELLING: bool = true;
 
     fn store(value: &bool) -> Result<u8, ConvertError> {
         Ok((*value).into())

@@ -16,7 +16,7 @@ const NULL: &[u8] = b"{\"NULL\":true},";
 pub struct Encoder {
     sink: Sink,
     /// The level of the value being written.
-    depth: usize,
+    pub(super) depth: usize,
 }
 
 enum Sink {
@@ -147,7 +147,7 @@ impl Encoder {
         self.put(json, || Value::Bool(flag));
     }
 
-    pub(crate) fn null(&mut self) {
+    pub fn null(&mut self) {
         self.put(|out| out.extend_from_slice(NULL), || Value::Null(true));
     }
 

@@ -15,9 +15,13 @@ use crate::value::{AttributeType as Type, Builtin, Codec, Decoder, Number, Scala
 
 type Read<T> = Result<T, Refused>;
 
-/// The value, and the numbers in it that an `f64` would have changed.
-pub(super) fn value<T: DeserializeOwned>(input: &mut Decoder<'_>) -> Result<(T, Vec<Number>)> {
-    let mut reader = Reader { input: *input, is_past: false, damage: None, at_risk: Vec::new() };
+/// The value, and the numbers in it that an `f64` would have changed. A `stand_in` replaces those.
+pub(super) fn value<T: DeserializeOwned>(
+    input: &mut Decoder<'_>,
+    stand_in: Option<i64>,
+) -> Result<(T, Vec<Number>)> {
+    let mut reader =
+        Reader { input: *input, is_past: false, damage: None, at_risk: Vec::new(), stand_in };
     let value = reader.value(PhantomData).map_err(|Refused(error)| error);
     let value = reader.damage.map_or(value, Err)?;
     *input = reader.input;
@@ -31,6 +35,7 @@ struct Reader<'de> {
     /// What is wrong with the JSON itself, which no type may swallow.
     damage: Option<Error>,
     at_risk: Vec<Number>,
+    stand_in: Option<i64>,
 }
 
 impl<'de> Reader<'de> {
@@ -63,20 +68,28 @@ impl<'de> Reader<'de> {
         result
     }
 
-    /// Notes the number at hand if an `f64` would change it.
-    fn watch_number(&mut self) -> Result<()> {
+    /// Notes the number at hand if an `f64` would change it, and then passes over it for any stand-in.
+    fn watch_number(&mut self) -> Result<Option<i64>> {
         let text = { self.input }.number()?;
         // An `f64` keeps any 15 digits.
         if text.len() > 15 {
             let exact = parse_number(&text)?;
             let float = text.parse::<f64>().map(|float| float.to_string());
-            self.at_risk.extend((float != Ok(exact.to_string())).then_some(exact));
+            if float != Ok(exact.to_string()) {
+                self.at_risk.push(exact);
+                return self
+                    .stand_in
+                    .map(|stand_in| self.input.skip().map(|()| stand_in))
+                    .transpose();
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     fn any_number<V: Visitor<'de>>(&mut self, visitor: V) -> Read<V::Value> {
-        self.watch_number()?;
+        if let Some(stand_in) = self.watch_number()? {
+            return visitor.visit_i64(stand_in);
+        }
         let number = Scalar::Decimal(Builtin::decode(&mut self.input)?);
         match (number.to_integer(), number.to_integer()) {
             (Some(signed), _) => visitor.visit_i64(signed),
@@ -91,7 +104,9 @@ macro_rules! scalars {
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
             self.whole(|this| {
-                $(this.$watch()?;)?
+                $(if let Some(stand_in) = this.$watch()? {
+                    return visitor.visit_i64(stand_in);
+                })?
                 visitor.$visit(Builtin::decode(&mut this.input)?)
             })
         }

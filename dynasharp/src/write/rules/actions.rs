@@ -22,12 +22,16 @@ pub(super) fn add_own(draft: &mut Draft<'_>) -> Ruling {
 pub(super) fn add(draft: &mut Draft<'_>, actions: &[Action]) -> Ruling {
     // The attributes whose new value must be worked out here.
     let mut local: Vec<&str> = Vec::new();
+    let are_crowded = actions.iter().map(|action| action.own_guards().max(1)).sum::<usize>()
+        > MAX_GUARDED_ACTIONS;
     for action in actions {
         // One guard on the whole attribute fits in a condition where one for each path would not.
-        let is_crowded = actions.len() > MAX_GUARDED_ACTIONS
-            && action.path.depth() > 1
-            && !action.needs_only_its_parent();
-        let is_trusted = !is_crowded && !draft.foresees_item() && !hides_a_key(draft, action);
+        let is_crowded = are_crowded && action.own_guards() > 0;
+        let overflows =
+            action.may_overflow() && draft.stored.is_some_and(|item| action.overflows(item));
+        draft.op.may_overflow |= action.may_overflow() && !overflows;
+        let is_trusted =
+            !is_crowded && !overflows && !draft.foresees_item() && !hides_a_key(draft, action);
         match action
             .on_server()
             .filter(|(_, guard)| is_trusted && draft.stored.is_none_or(|item| guard.holds(item)))

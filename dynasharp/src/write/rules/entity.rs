@@ -8,13 +8,12 @@ use crate::expr::{Arg, Clause, Comparator, RawPath, Test};
 use crate::value::Literal;
 use crate::write::Verb;
 
-fn discriminator(draft: &Draft<'_>) -> Option<(RawPath, Arg)> {
-    let (name, value) = draft.meta.discriminator?;
-    Some((RawPath::named(name), Arg::Literal(Literal::Text(SmolStr::new_static(value)))))
+fn attribute((name, value): (&'static str, &'static str)) -> (RawPath, Arg) {
+    (RawPath::named(name), Arg::Literal(Literal::Text(SmolStr::new_static(value))))
 }
 
 pub(super) fn require(draft: &mut Draft<'_>) {
-    let Some((path, value)) = discriminator(draft) else { return };
+    let Some((path, value)) = draft.meta.discriminator.map(attribute) else { return };
     let is_ours = Test::Compare(Arg::Path(path), Comparator::Eq, value);
     match presence::needed(draft.intent) {
         Some(false) => {}
@@ -31,11 +30,11 @@ pub(super) fn require(draft: &mut Draft<'_>) {
     }
 }
 
-/// An encoded entity has its discriminator already.
+/// An encoded entity has its discriminator and constants already.
 pub(super) fn add(draft: &mut Draft<'_>) {
-    if let Verb::Upsert(_) = draft.intent.verb
-        && let Some((path, value)) = discriminator(draft)
-    {
-        draft.push(path, Clause::Set(value));
+    if let Verb::Upsert(_) = draft.intent.verb {
+        for (path, value) in draft.meta.fixed_attributes().map(attribute) {
+            draft.push(path, Clause::Set(value));
+        }
     }
 }

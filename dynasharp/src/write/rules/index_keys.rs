@@ -1,7 +1,7 @@
 //! Keys never go stale: an index key changes in the same request as the fields that it is made from.
 
 use super::{Context, Draft, Halt, Ruling, limits};
-use crate::entity::{Derived, DerivedKey, EntityMeta, bits};
+use crate::entity::{Derived, DerivedKey, EntityMeta, IndexMeta, bits};
 use crate::error::Result;
 use crate::expr::{Clause, RawPath, Step};
 use crate::key::PrimaryKey;
@@ -31,10 +31,25 @@ pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
             draft.push(RawPath::named(key.name), Clause::storing(value));
         }
     }
-    match draft.intent.verb {
-        Verb::Repair if draft.op.clauses.is_empty() => Err(Halt::Unchanged),
-        _ => Ok(()),
+    if let Verb::Repair = draft.intent.verb {
+        spare_leftovers(draft)?;
+        return if draft.op.clauses.is_empty() { Err(Halt::Unchanged) } else { Ok(()) };
     }
+    Ok(())
+}
+
+/// An item that lacks one of an index's keys is outside it, so the other does no harm.
+fn spare_leftovers(draft: &mut Draft<'_>) -> Ruling {
+    let (meta, stored, clauses) = (draft.meta, draft.stored()?, &mut draft.op.clauses);
+    if clauses.iter().all(|(_, clause)| matches!(clause, Clause::Remove)) {
+        let is_inside = |index: &IndexMeta| index.keys().all(|key| stored.contains_key(key.name));
+        let matters = |key: &DerivedKey, name: &str| {
+            key.name == name && key.users.iter().any(|(index, _)| is_inside(index))
+        };
+        clauses
+            .retain(|(path, _)| meta.derived_keys.iter().any(|key| matters(key, path.attribute())));
+    }
+    Ok(())
 }
 
 /// Loads the sources that the clauses store, and gives them. A `key_only` field's clause has then

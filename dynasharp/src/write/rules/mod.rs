@@ -2,11 +2,13 @@
 //! clock, so the same intent, knowledge and context give the same operation.
 
 mod actions;
+mod condition;
 mod edit;
 mod entity;
 mod expiry;
 mod index_keys;
 mod limits;
+mod parts;
 mod presence;
 mod resend;
 mod returned;
@@ -62,18 +64,23 @@ pub(crate) fn plan(
     let draft = &mut whole;
     expiry::set_clock(draft);
 
-    // What the caller requires of the item, in the order in which failures are reported.
-    presence::require(draft);
-    entity::require(draft);
-    version::require(draft);
-    intent.condition.check_operators()?;
-    draft.guard(intent.condition.clone(), CONDITION_FAILED);
     if !matches!(known, Known::Nothing) {
         let stored = if let Known::Item(item) = known { Some(item) } else { None };
         let live = stored.filter(|item| draft.op.is_live(intent, item));
-        draft.op.admit(live)?;
         (draft.stored, draft.is_absent) = (Some(live.unwrap_or(&nothing)), live.is_none());
     }
+
+    // What the caller requires of the item, in the order in which failures are reported.
+    presence::require(draft);
+    entity::require(draft);
+    parts::require(draft);
+    version::require(draft);
+    condition::require(draft);
+    if draft.stored.is_some() {
+        draft.op.admit(draft.stored.filter(|_| !draft.is_absent))?;
+    }
+
+    condition::narrow(draft)?;
 
     // What is written.
     upsert::complete(draft)?;
@@ -141,6 +148,7 @@ impl<'a> Draft<'a> {
             returned: None,
             resend: Resend::Never,
             rests_on_item: false,
+            may_overflow: false,
         };
         let (meta, sources) = (intent.meta, Loaded::default());
         Self { intent, meta, context, now: None, stored: None, is_absent: false, sources, op }

@@ -1,21 +1,24 @@
 //! `updated_at` is the time of the last write, and `created_at` that of the first.
 
 use super::{Draft, Ruling, actions};
+use crate::error::Result;
 use crate::expr::{Action, Change, Clause, RawPath, Test};
 use crate::key::Input;
 use crate::value::{Class, Literal, Moment, Scalar, TimeStyle};
 use crate::write::{Overwrite, Verb};
 
 /// `time` in the stored form of this stamp.
-fn stamp(input: &Input, time: Moment) -> Scalar<'static> {
-    match input.form.class {
-        Class::Epoch { per_second } => Scalar::integer(time.ticks(per_second)),
-        _ => Scalar::Time(time, TimeStyle::Utc),
+fn stamp(input: &Input, time: Moment) -> Result<Scalar<'static>> {
+    match (input.form.class, input.at) {
+        (Class::Epoch { per_second }, _) => Ok(Scalar::integer(time.ticks(per_second))),
+        (Class::Time(TimeStyle::Utc), _) | (_, None) => Ok(Scalar::Time(time, TimeStyle::Utc)),
+        (_, Some(converted)) => converted(time).map_err(|error| error.in_field(input.name)),
     }
 }
 
 fn is_unset(input: &Input, time: &Scalar<'_>) -> bool {
-    *time == Scalar::Absent || *time == stamp(input, Moment { seconds: 0, nanos: 0 })
+    *time == Scalar::Absent
+        || stamp(input, Moment { seconds: 0, nanos: 0 }).is_ok_and(|epoch| epoch == *time)
 }
 
 fn write(
@@ -34,11 +37,11 @@ fn write(
 
 pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     if let Some(input) = draft.meta.updated_at.filter(|_| draft.stores()) {
-        let now = stamp(input, draft.now());
+        let now = stamp(input, draft.now())?;
         write(draft, input, &now, Change::Set)?;
     }
     let Some(input) = draft.meta.created_at else { return Ok(()) };
-    let now = stamp(input, draft.now());
+    let now = stamp(input, draft.now())?;
     match &draft.intent.verb {
         Verb::Put(put) if put.overwrite != Overwrite::Never => {
             match put.created_at.as_deref().filter(|time| !is_unset(input, time)) {

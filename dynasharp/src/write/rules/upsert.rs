@@ -24,7 +24,7 @@ pub(super) fn complete(draft: &mut Draft<'_>) -> Ruling {
         {
             None
         } else {
-            let default = (field.missing)();
+            let default = (field.missing)().filter(|_| !field.form.is_required);
             lacking.extend((default.is_none() && depth != Some(1)).then_some(field.name));
             default.filter(|_| depth.is_none()).map(Into::into)
         };

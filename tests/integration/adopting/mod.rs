@@ -1,0 +1,5 @@
+//! The options that model another program's table exactly.
+
+mod forms;
+mod keys;
+mod snapshots;
