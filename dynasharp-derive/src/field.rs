@@ -175,7 +175,8 @@ pub fn parse_fields(
         let valid = if field.ident.is_some() { valid } else { &POSITIONAL_OPTIONS };
         let mut options = Options::of(&field.attrs, valid, errors);
         if options.flag("ignore_serde", errors).is_none() && naming.heeds_serde(&options) {
-            crate::serde::check(&field.attrs, &options, errors);
+            let is_set = field.ty.to_token_stream().to_string().contains("Set <");
+            crate::serde::check(&field.attrs, is_set, &options, errors);
         }
         for (option, excluded, reason) in EXCLUSIONS {
             if options.all(option).next().is_some() {

@@ -68,7 +68,7 @@ impl Naming {
         let ignores_serde = options.flag("ignore_serde", errors).is_some()
             || entries_of(enclosing, "dynamo", &mut Errors::default()).iter().any(is_ignoring);
         if !ignores_serde {
-            serde::check(attributes, options, errors);
+            serde::check(attributes, false, options, errors);
         }
         let (name, serde_rule) = (
             options.value::<LitStr>("rename_all", "\"camelCase\"", errors),

@@ -32,13 +32,17 @@ pub fn text_of(entry: &Entry) -> Option<String> {
 }
 
 /// Reports serde's options on one item that its `options` leave open.
-pub fn check(attributes: &[Attribute], options: &Options, errors: &mut Errors) {
+pub fn check(attributes: &[Attribute], is_set: bool, options: &Options, errors: &mut Errors) {
     let mut all = entries(attributes);
     // Both halves of a pair have one answer.
     let answer = |entry: &Entry| {
         ANSWERS.iter().position(|(names, ..)| names.iter().any(|name| entry.name == name))
     };
     all.retain(|entry| entry.name != "content" || options.has("tag"));
+    // serde_dynamo's helpers give a set the form that we give it too.
+    all.retain(|entry| {
+        !(is_set && text_of(entry).is_some_and(|path| path.starts_with("serde_dynamo::")))
+    });
     let mut reported = Vec::new();
     for (entry, at) in all.iter().filter_map(|entry| Some((entry, answer(entry)?))) {
         let (_, ours, advice) = ANSWERS[at];

@@ -377,7 +377,17 @@ async fn a_backfill_changes_stale_and_leftover_keys_and_nothing_else() {
             r#"{{{rest},"by_state_pk":{{"S":"STATE#open"}},"by_owner_pk":{{"S":"ann"}}}}"#
         ))
         .await;
-    assert_eq!(table.backfill(&of::<Job>()).send().await.unwrap().repaired, 1);
+    assert_eq!(
+        table
+            .backfill(&of::<Job>())
+            .rewrite("by_state")
+            .rewrite("by_owner")
+            .send()
+            .await
+            .unwrap()
+            .repaired,
+        1
+    );
     let expected = format!(r#"{{{rest},"by_state_pk":{{"S":"STATE#done"}}}}"#);
     assert_eq!(table.only_item().await, crate::support::item(&expected));
 }

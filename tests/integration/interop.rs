@@ -16,7 +16,6 @@ enum Delivery {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, DynamoEntity)]
-#[dynamo(ignore_serde)]
 struct Shared {
     #[dynamo(partition_key)]
     id: String,

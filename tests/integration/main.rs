@@ -27,6 +27,7 @@ mod retries;
 mod rules;
 mod senders;
 mod serde_fields;
+mod service;
 mod spellings;
 mod streams;
 mod tables;

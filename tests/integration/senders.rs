@@ -82,7 +82,7 @@ async fn both_senders_and_table_operations_choose_one_url_and_signing_scope() {
                 fails(table.get(key()).send().await, ErrorKind::Configuration, &["endpoint"]);
                 continue;
             }
-            faults.script(vec![Fault::reply("{}"); 5]);
+            faults.script(vec![Fault::reply(r#"{"Responses": {"Shop": []}}"#); 5]);
             table.get(key()).send().await.unwrap();
             table.batch_get([key()]).send().await.unwrap();
             table.batch_write().delete_all([key()]).send().await.unwrap();

@@ -124,28 +124,28 @@ async fn each_view_gives_its_images_and_a_sweep_shows_as_expiry() {
 }
 
 /// A product's insertion, whose stock is its sequence number.
-fn record(number: u32) -> Value {
+pub fn record(number: u32) -> Value {
     let image: Value =
         serde_json::from_str(&canonical(&product("tea", number).to_item().unwrap())).unwrap();
     let body = json!({ "Keys": { "pk": image["pk"], "sk": image["sk"] }, "NewImage": image, "SequenceNumber": number.to_string(), "ApproximateCreationDateTime": 4_000_000_000.5 });
     json!({ "eventName": "INSERT", "dynamodb": body })
 }
 
-fn records(numbers: &[u32], next: Option<&str>) -> Fault {
+pub fn records(numbers: &[u32], next: Option<&str>) -> Fault {
     Fault::reply(
         json!({ "Records": numbers.iter().copied().map(record).collect::<Value>(), "NextShardIterator": next }),
     )
 }
 
 /// Each shard is its id and its parent's. Its first sequence number is its id too.
-fn listing(shards: &[(&str, Option<&str>)], more_after: Option<&str>) -> Fault {
+pub fn listing(shards: &[(&str, Option<&str>)], more_after: Option<&str>) -> Fault {
     let shards: Value = shards.iter().map(|(id, parent)| json!({ "ShardId": id, "ParentShardId": parent, "SequenceNumberRange": { "StartingSequenceNumber": id } })).collect();
     Fault::reply(
         json!({ "StreamDescription": { "StreamStatus": "ENABLED", "Shards": shards, "LastEvaluatedShardId": more_after } }),
     )
 }
 
-fn scripted_stream(arn: &str) -> (Table, Faults) {
+pub fn scripted_stream(arn: &str) -> (Table, Faults) {
     let (table, faults) = scripted(Sender::Direct);
     faults.script_for(
         "DescribeTable",
@@ -170,7 +170,7 @@ fn iterator_requests(faults: &Faults) -> Vec<String> {
         .collect()
 }
 
-async fn stocks(changes: &mut Changes<Product>, count: usize) -> Vec<u32> {
+pub async fn stocks(changes: &mut Changes<Product>, count: usize) -> Vec<u32> {
     let mut stocks = Vec::new();
     while stocks.len() < count {
         stocks.push(next(changes).await.kind.into_images().1.unwrap().stock);
@@ -323,7 +323,9 @@ async fn a_lambda_handler_reports_the_first_record_that_fails() {
                 let handle = move |change: Change<Product>| async move {
                     if change.sequence_number.as_str() == refused { Err("refused") } else { Ok(()) }
                 };
-                Ok::<BatchResponse, lambda_runtime::Error>(event.payload.handle(handle).await)
+                Ok::<BatchResponse, lambda_runtime::Error>(
+                    event.payload.handle_reporting_batch_item_failures(handle).await,
+                )
             });
         let reply = tokio::spawn(
             handler.call(LambdaEvent::new(parse(), lambda_runtime::Context::default())),

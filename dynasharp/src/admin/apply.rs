@@ -112,7 +112,8 @@ impl<'a> Apply<'a> {
     /// # Errors
     ///
     /// [`ErrorKind::Drift`], before any change, if a difference needs a new table, a change by
-    /// hand, or the removal of an index that was not named.
+    /// hand, or the removal of an index that was not named; and after all other changes, if TTL could
+    /// delete an item that is of no entity with that TTL.
     pub async fn send(self) -> Result<Applied> {
         let name = self.table.name().to_owned();
         time_limited(self.timeout, self.run())
@@ -143,6 +144,7 @@ impl<'a> Apply<'a> {
             applied.changes.extend(outcome.created.then(|| "created the table".to_owned()));
             latest = Some(outcome.table);
         }
+        let sweep = backfill.sweep.clone();
         let (mut backfill, mut last, mut repeats) = (Some(backfill), None, 0);
         loop {
             table.wait(&mut latest, &[], wait).await?;
@@ -157,7 +159,18 @@ impl<'a> Apply<'a> {
                 && last.as_ref() != Some(&step)
                 && layout.indexes.iter().any(|index| index.name == name)
             {
-                backfill.rehearsal().send().await?.complete()?;
+                let rehearsal = backfill.rehearsal().for_new_indexes(&layout, &found, &[name]);
+                rehearsal.send().await?.complete()?;
+            }
+            if let Some(attribute) =
+                layout.ttl.as_deref().filter(|_| step == Step::Ttl && last != Some(Step::Ttl))
+                && !sweep.is_safe_throughout(attribute).await?
+            {
+                let message = format!(
+                    "TTL stays off, since the table may not be scanned, or it has items with a number in `{attribute}` that are of no entity with that TTL; `audit` helps to find them, and `time_to_live(\"{attribute}\")` in the schema lets DynamoDB delete them"
+                );
+                return Err(Error::new(ErrorKind::Drift, message)
+                    .with(Details::Drift(Vec::from_iter(layout.ttl_drift(None)))));
             }
 
             // Keys go in before their index is added. So an index that exists is complete, and a
@@ -165,7 +178,15 @@ impl<'a> Apply<'a> {
             let needs_keys = matches!(step, Step::Add(_))
                 && plan.differences.iter().any(|difference| difference.remedy == Remedy::Backfill);
             if let Some(backfill) = backfill.take_if(|_| needs_keys) {
-                applied.backfill = Some(backfill.send().await?.complete()?);
+                let missing = plan
+                    .differences
+                    .iter()
+                    .filter(|difference| difference.remedy == Remedy::Backfill);
+                let missing: Vec<_> =
+                    missing.filter_map(|difference| difference.drift.as_ref()?.index()).collect();
+                applied.backfill = Some(
+                    backfill.for_new_indexes(&layout, &found, &missing).send().await?.complete()?,
+                );
             } else {
                 repeats =
                     if last.replace(step.clone()) == Some(step.clone()) { repeats + 1 } else { 0 };
@@ -253,7 +274,7 @@ async fn perform(
     let (update, change) = match step {
         Step::Ttl => {
             let (enabled, attribute) =
-                table.ensure_ttl(layout.ttl.as_deref().unwrap_or_default()).await?;
+                table.turn_ttl_on(layout.ttl.as_deref().unwrap_or_default()).await?;
             return Ok(enabled.then(|| format!("turned on TTL on `{attribute}`")));
         }
         Step::Stream => (

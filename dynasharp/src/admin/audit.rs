@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use tokio::time::Instant;
@@ -34,7 +35,7 @@ pub struct AuditReport {
     pub undecodable: Findings,
     /// Items whose table key is not what their fields render.
     pub wrong_table_key: Findings,
-    /// Items whose index keys are missing or stale, which a backfill repairs.
+    /// Items whose index keys are missing or stale. A backfill adds the former, and with `rewrite` repairs the latter.
     pub wrong_index_keys: Findings,
     /// Items with a field that is an index's key, and is spelled so that a query would miss it.
     pub hidden_from_index: Findings,
@@ -99,7 +100,12 @@ impl AuditReport {
         if let Some(path) = conflicting_alias(Shape::Record(entity.record), item) {
             self.conflicting_aliases.add(keys, item, format!("{}: `{path}`", entity.name));
         }
-        match stale_index_keys(entity, item) {
+        let stale = stale_index_keys(entity, item, &Arc::default());
+        match stale.map(|stale| {
+            Vec::from_iter(
+                stale.repairable.into_iter().chain(stale.left.into_iter().map(str::to_owned)),
+            )
+        }) {
             Ok(names) if !names.is_empty() => {
                 self.wrong_index_keys.add(
                     keys,

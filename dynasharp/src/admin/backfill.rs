@@ -1,7 +1,10 @@
 //! `backfill`: repairs the derived index keys of stored items.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
+use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::stream::{self, StreamExt};
 use serde::Serialize;
 use tokio::time::Instant;
@@ -15,19 +18,21 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ops::request::Settings;
 use crate::ops::write::{Run, Write};
 use crate::ops::{Table, time_limited};
-use crate::schema::Schema;
+use crate::schema::{Layout, Schema, found_indexes};
 use crate::value::Attributes;
 use crate::write::rules::stale_index_keys;
-use crate::write::{Intent, Verb};
+use crate::write::{Intent, Scope, Verb};
 
 const CONCURRENT_WRITES: usize = 16;
 
 impl Table {
-    /// Writes the index keys that stored items lack, or have wrong. It touches nothing else, and
-    /// never undoes another writer's change or brings back a deleted item.
+    /// Writes the index keys that stored items lack, and reports those that are stale. It touches
+    /// nothing else, and never undoes another writer's change or brings back a deleted item.
     pub fn backfill<'a>(&self, schema: &Schema) -> Backfill<'a> {
         Backfill {
             sweep: Sweep::new(self, schema),
+            scope: Scope::default(),
+            rewritten: BTreeSet::new(),
             dry_run: false,
             checkpoint: None,
             on_progress: Box::new(|_| {}),
@@ -38,7 +43,10 @@ impl Table {
 /// A repair of index keys.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Backfill<'a> {
-    sweep: Sweep,
+    pub(super) sweep: Sweep,
+    scope: Scope,
+    /// The indexes that the caller named.
+    rewritten: BTreeSet<String>,
     dry_run: bool,
     checkpoint: Option<BackfillCheckpoint>,
     on_progress: Box<dyn FnMut(&BackfillReport) + Send + 'a>,
@@ -56,6 +64,9 @@ pub struct BackfillReport {
     pub repaired: u64,
     /// Items whose fields give no valid key.
     pub unrepairable: Findings,
+    /// Items that keep a stale key, since its index was not named to `rewrite`, or since the key is the
+    /// only copy of a `key_only` field.
+    pub left_stale: Findings,
     /// Where to resume. It never passes an item beyond repair, and is `None` in a dry run and once
     /// nothing is left.
     #[serde(skip)]
@@ -69,7 +80,15 @@ impl fmt::Display for BackfillReport {
             "{} items read, {} repaired, {} beyond repair",
             self.scanned, self.repaired, self.unrepairable.count
         )?;
-        self.unrepairable.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))
+        self.unrepairable.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))?;
+        if self.left_stale.count > 0 {
+            write!(
+                f,
+                "\n{} keep stale keys; if the templates are right, `rewrite` their indexes",
+                self.left_stale.count
+            )?;
+        }
+        self.left_stale.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))
     }
 }
 
@@ -90,6 +109,8 @@ impl<'a> Backfill<'a> {
     pub(super) fn rehearsal(&self) -> Backfill<'static> {
         Backfill {
             sweep: self.sweep.clone(),
+            scope: Scope::default(),
+            rewritten: self.rewritten.clone(),
             dry_run: true,
             checkpoint: None,
             on_progress: Box::new(|_| {}),
@@ -97,6 +118,56 @@ impl<'a> Backfill<'a> {
     }
 
     sweep_methods!();
+
+    /// Also changes and removes this index's stored keys where they are stale. A wrong template would
+    /// take items out of the index, so try a [`dry_run`](Self::dry_run) first.
+    pub fn rewrite(mut self, index: impl Into<String>) -> Self {
+        self.rewritten.insert(index.into());
+        self
+    }
+
+    /// Writes only the keys of indexes that are about to be added, and changes none that another
+    /// index of the table has too.
+    pub(super) fn for_new_indexes(
+        mut self,
+        layout: &Layout,
+        table: &TableDescription,
+        new: &[&str],
+    ) -> Self {
+        let indexes = layout.indexes.iter().filter(|index| new.contains(&index.name));
+        let only: BTreeSet<_> = indexes
+            .flat_map(|index| index.key.attributes())
+            .map(|(name, _)| name.clone())
+            .collect();
+        let live = found_indexes(table).filter(|index| !new.contains(&index.name));
+        let live =
+            live.flat_map(|index| index.key).map(|key| key.attribute_name().to_owned()).collect();
+        self.scope = Scope { rewritten: &only - &live, only: Some(only) };
+        self
+    }
+
+    /// An attribute that several indexes share is rewritten only if all of them are named.
+    fn scope(&self) -> Result<Scope> {
+        let (entities, mut scope) =
+            (self.sweep.schema.members.iter().map(|member| member.entity), self.scope.clone());
+        let indexes = entities.flat_map(|entity| entity.indexes);
+        if let Some(name) =
+            self.rewritten.iter().find(|name| indexes.clone().all(|index| index.name != *name))
+        {
+            return Err(Error::request(format!("the schema has no index `{name}` to rewrite")));
+        }
+        let attributes = |named: bool| {
+            let indexes =
+                indexes.clone().filter(move |index| self.rewritten.contains(index.name) == named);
+            BTreeSet::from_iter(
+                indexes.flat_map(|index| index.keys()).map(|key| key.name.to_owned()),
+            )
+        };
+        let named = &attributes(true) - &attributes(false);
+        scope.only.iter_mut().for_each(|only| only.extend(named.clone()));
+        scope.rewritten.extend(named);
+        Ok(scope)
+    }
 
     /// Only counts what would be repaired.
     pub fn dry_run(mut self) -> Self {
@@ -136,21 +207,38 @@ impl<'a> Backfill<'a> {
 
     async fn run(mut self) -> Result<BackfillReport> {
         let (sweep, dry_run) = (&self.sweep, self.dry_run);
-        let (scan, round, schema) = (sweep.scan()?, sweep.round()?, fingerprint(&sweep.schema)?);
-        let mut cursor =
-            self.checkpoint.as_ref().map(|resumed| resumed.cursor_for(&schema)).transpose()?;
+        let (scan, round, scope) = (sweep.scan()?, sweep.round()?, &Arc::new(self.scope()?));
+        let schema = fingerprint(&sweep.schema, scope)?;
+        // What a plain backfill has passed has all keys, and so those that `apply` wants.
+        let plain = self
+            .rewritten
+            .is_empty()
+            .then(|| fingerprint(&sweep.schema, &Scope::default()))
+            .transpose()?;
+        let resume = |resumed: &BackfillCheckpoint| {
+            resumed.cursor_for(
+                plain.as_ref().filter(|plain| **plain == resumed.schema).unwrap_or(&schema),
+            )
+        };
+        let mut cursor = self.checkpoint.as_ref().map(resume).transpose()?;
         let checkpoint = self.checkpoint.filter(|_| !dry_run);
         let mut report = BackfillReport { checkpoint, ..BackfillReport::default() };
         loop {
             let started = Instant::now();
             let page = scan.clone().page(round as usize, cursor).await?;
             let count = page.items.len() as u32;
-            let repair = |item: Item| async move { (repair(sweep, &item, dry_run).await, item) };
+            let repair =
+                |item: Item| async move { (repair(sweep, scope, &item, dry_run).await, item) };
             let mut repairs =
                 stream::iter(page.items).map(repair).buffer_unordered(CONCURRENT_WRITES);
             while let Some((outcome, item)) = repairs.next().await {
                 match outcome {
-                    Ok(repaired) => report.repaired += u64::from(repaired),
+                    Ok((repaired, left)) => {
+                        report.repaired += u64::from(repaired);
+                        left.into_iter().for_each(|keys| {
+                            report.left_stale.add(sweep.schema.members[0].entity, &item, keys)
+                        });
+                    }
                     Err(error)
                         if matches!(
                             error.kind(),
@@ -177,28 +265,36 @@ impl<'a> Backfill<'a> {
     }
 }
 
-/// Whether the item needed a repair.
-async fn repair(sweep: &Sweep, scanned: &Attributes, dry_run: bool) -> Result<bool> {
+/// Whether the item needed a repair, and the stale keys that it keeps.
+async fn repair(
+    sweep: &Sweep,
+    scope: &Arc<Scope>,
+    scanned: &Attributes,
+    dry_run: bool,
+) -> Result<(bool, Option<String>)> {
     let Sweep { table, schema, meter, .. } = sweep;
     let Some(entity) = schema.member_of(scanned)?.map(|member| schema.members[member].entity)
     else {
-        return Ok(false);
+        return Ok((false, None));
     };
-    if stale_index_keys(entity, scanned)?.is_empty() {
-        return Ok(false);
+    let stale = stale_index_keys(entity, scanned, scope)?;
+    let left =
+        (!stale.left.is_empty()).then(|| format!("{}: `{}`", entity.name, stale.left.join("`, `")));
+    if stale.repairable.is_empty() {
+        return Ok((false, left));
     }
     if entity.disowns(scanned) {
         return Err(Error::decode("the item has the entity's key but no discriminator")
             .in_entity(entity.name));
     }
     if dry_run {
-        return Ok(true);
+        return Ok((true, left));
     }
-    let intent = Intent::new(entity, entity.stored_key(scanned)?, Verb::Repair);
+    let intent = Intent::new(entity, entity.stored_key(scanned)?, Verb::Repair(scope.clone()));
     let write = Write::new(table, Intent { include_expired: true, ..intent });
     let session = Settings { timeout: None, meter: meter.clone() }.start();
     match Run::from_item(write, scanned.clone(), &session).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        repaired => repaired,
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((false, None)),
+        repaired => repaired.map(|repaired| (repaired, left)),
     }
 }

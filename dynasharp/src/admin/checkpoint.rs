@@ -7,25 +7,30 @@ use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Cursor;
 use crate::schema::Schema;
+use crate::write::Scope;
 
 /// A point in a backfill before which every item has the right index keys. It works only with the
 /// same table, schema and segments.
 #[derive(Clone, PartialEq, Eq)]
 pub struct BackfillCheckpoint {
-    /// A hash of the schema's snapshot.
+    /// A hash of the schema's snapshot, and of the keys that the backfill may write.
     pub(super) schema: String,
     pub(super) cursor: Cursor,
 }
 
 opaque_debug!([] BackfillCheckpoint;);
 
-pub(super) fn fingerprint(schema: &Schema) -> Result<String> {
-    Ok(URL_SAFE_NO_PAD.encode_to_string(&Sha256::digest(schema.essentials()?)[..12]))
+pub(super) fn fingerprint(schema: &Schema, scope: &Scope) -> Result<String> {
+    let mut hash = Sha256::new_with_prefix(schema.essentials()?);
+    if *scope != Scope::default() {
+        hash.update(serde_json::json!([scope.only, scope.rewritten]).to_string());
+    }
+    Ok(URL_SAFE_NO_PAD.encode_to_string(&hash.finalize()[..12]))
 }
 
 impl BackfillCheckpoint {
     pub(super) fn cursor_for(&self, fingerprint: &str) -> Result<Cursor> {
-        let message = "the checkpoint is from another schema, and would skip items that this one needs repaired";
+        let message = "the checkpoint is from another schema or for other indexes, and would skip items that this one needs repaired";
         match self.schema == fingerprint {
             true => Ok(self.cursor.clone()),
             false => Err(Error::new(ErrorKind::InvalidCursor, message)),

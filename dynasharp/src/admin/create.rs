@@ -6,7 +6,8 @@ use aws_sdk_dynamodb::operation::create_table::builders::CreateTableInputBuilder
 use aws_sdk_dynamodb::types::{TableDescription, TableStatus};
 
 use super::control::lacks_description;
-use super::wait::{DEFAULT_WAIT, check_limit};
+use super::sweep::Sweep;
+use super::wait::{DEFAULT_WAIT, check_limit, pending};
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::ops::Table;
 use crate::schema::{Drift, Layout, Schema, schema_options};
@@ -202,8 +203,10 @@ impl CreateTable {
         }
         progress.drift = compare(&table);
 
-        if !only_checks && let Some(limit) = self.wait.or(layout.ttl.as_ref().map(|_| DEFAULT_WAIT))
-        {
+        // TTL can be neither described nor turned on before the table first becomes active.
+        let is_new = created || table.table_status() == Some(&TableStatus::Creating);
+        let for_ttl = (is_new && layout.ttl.is_some()).then_some(DEFAULT_WAIT);
+        if !only_checks && let Some(limit) = self.wait.or(for_ttl) {
             judge(&progress.drift)?;
             progress.step = "waiting for the table to become active";
             let declared: Vec<_> = layout
@@ -228,17 +231,47 @@ impl CreateTable {
         let mut time_to_live_enabled = false;
         if let Some(attribute) = &layout.ttl {
             progress.step = "setting up the time to live";
-            let active = if only_checks {
-                self.table.active_ttl().await?
-            } else {
-                let (enabled, active) = self.table.ensure_ttl(attribute).await?;
-                time_to_live_enabled = enabled;
-                Some(active)
+            let mut found = match only_checks || created {
+                true => Some(self.table.active_ttl().await?),
+                false => self.table.active_ttl_unless_busy().await?,
             };
-            progress.drift.extend(layout.ttl_drift(active.as_deref()));
+            if found == Some(None)
+                && !only_checks
+                && let Some((enabled, active)) =
+                    self.turn_ttl_on_if_safe(attribute, &table, created).await?
+            {
+                (time_to_live_enabled, found) = (enabled, Some(Some(active)));
+            }
+            match found {
+                Some(active) => progress.drift.extend(layout.ttl_drift(active.as_deref())),
+                None => tracing::warn!(
+                    table = self.table.name(),
+                    "TTL was not checked, since the call was throttled"
+                ),
+            }
         }
         judge(&progress.drift)?;
         Ok(TableOutcome { table, created, time_to_live_enabled, drift: progress.drift.clone() })
+    }
+
+    /// `None` if it stays off.
+    async fn turn_ttl_on_if_safe(
+        &self,
+        attribute: &str,
+        table: &TableDescription,
+        created: bool,
+    ) -> Result<Option<(bool, String)>> {
+        if !created && !Sweep::new(&self.table, &self.schema).is_safe_at_a_glance(attribute).await {
+            return Ok(None);
+        }
+        let is_busy = |error: &Error| match error.kind() {
+            ErrorKind::Throttled | ErrorKind::ResourceInUse => true,
+            kind => kind == ErrorKind::InvalidRequest && pending(Some(table)).is_some(),
+        };
+        match self.table.turn_ttl_on(attribute).await {
+            Err(error) if !created && is_busy(&error) => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     /// The table, and whether this call created it.

@@ -9,6 +9,7 @@ mod create;
 mod findings;
 mod spellings;
 mod sweep;
+mod ttl;
 mod wait;
 
 pub use apply::{Applied, Apply};

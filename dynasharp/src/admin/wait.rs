@@ -26,7 +26,7 @@ pub(super) fn check_limit(limit: Duration) -> Result<()> {
 }
 
 /// What is not active yet, in words.
-fn pending(table: Option<&TableDescription>) -> Option<String> {
+pub(super) fn pending(table: Option<&TableDescription>) -> Option<String> {
     let Some(table) = table else { return Some("the table is not found".to_owned()) };
     if table.table_status() != Some(&TableStatus::Active) {
         return Some(format!(

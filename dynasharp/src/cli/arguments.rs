@@ -49,8 +49,11 @@ pub(super) enum Command {
         #[arg(long, value_name = "N")]
         parallel: Option<u32>,
     },
-    /// Write the index keys that items lack or have wrong
+    /// Write the index keys that items lack, and report stale ones
     Backfill {
+        /// Also change and remove this index's stale keys; may be repeated
+        #[arg(long, value_name = "INDEX")]
+        rewrite: Vec<String>,
         /// Only count what would be repaired
         #[arg(long)]
         dry_run: bool,

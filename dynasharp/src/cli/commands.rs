@@ -101,25 +101,28 @@ pub(super) async fn run(
                 report.findings().map(|(kind, findings)| samples(kind, findings)).collect();
             output(format!("{report}{}", samples?), &report, report.is_clean())
         }
-        Command::Backfill { dry_run, segment, total_segments, pace } => {
+        Command::Backfill { rewrite, dry_run, segment, total_segments, pace } => {
             if dry_run && pace.checkpoint.is_some() {
                 return Err("a dry run takes no --checkpoint, since a real run would skip what it had passed".into());
             }
             let table = open.await;
             let mut backfill = paced(table.backfill(schema), pace, progress_bar(&table).await)?;
+            backfill = rewrite.into_iter().fold(backfill, Backfill::rewrite);
             if let Some((index, total)) = segment.zip(total_segments) {
                 backfill = backfill.segment(index, total);
             }
             let report = if dry_run { backfill.dry_run() } else { backfill }.send().await?;
             let text = format!(
-                "{}{report}{}",
+                "{}{report}{}{}",
                 if dry_run { "dry run: " } else { "" },
-                samples("are beyond repair", &report.unrepairable)?
+                samples("are beyond repair", &report.unrepairable)?,
+                samples("keep stale keys", &report.left_stale)?
             );
             output(
                 text,
                 &report,
-                report.unrepairable.count == 0 && !(dry_run && report.repaired > 0),
+                report.unrepairable.count + report.left_stale.count == 0
+                    && !(dry_run && report.repaired > 0),
             )
         }
     }

@@ -116,14 +116,18 @@ impl Envelope<'_> {
 
     /// Whether an item is the entity's, though a value in its key holds the delimiter.
     pub(super) fn belongs_despite_shape(&self, meta: &EntityMeta) -> Result<bool> {
-        if let Some((name, own)) = meta.discriminator {
-            return Ok(self.text(name)?.is_some_and(|found| found == own)
-                && self.has_keys(meta, Template::could_hold)?);
+        if let Some((name, own)) = meta.discriminator
+            && let Some(found) = self.text(name)?
+        {
+            return Ok(found == own && self.has_keys(meta, Template::could_hold)?);
         }
         if !meta.can_be_ambiguous()
             || !self.has_keys(meta, |template, key| template.contents(key).is_some())?
         {
             return Ok(false);
+        }
+        if self.trust.key_shape || meta.discriminator.is_some() || !meta.can_be_told() {
+            return Ok(self.trust.key_shape);
         }
         // Another entity's key may go on where ours ends, so the attributes must bear it out.
         let item = self.attributes()?;

@@ -1,7 +1,7 @@
 //! What the derive knows about an entity, and the questions that the runtime asks of it.
 
 use super::{Loaded, bits};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::key::{Fields, Input, KeyAttribute, Parts, PrimaryKey, Template};
 use crate::value::{
     AttributeType, Attributes, Class, Encoder, ErasedField, FieldMeta, Message, RecordMeta, Scalar,
@@ -236,6 +236,11 @@ impl EntityMeta {
             || matches!(self.sort, Some(sort) if sort.can_be_ambiguous())
     }
 
+    /// Whether anything but its key shows an item to be this entity's.
+    pub(crate) fn can_be_told(&self) -> bool {
+        self.discriminator.is_some() || self.telling_fields().next().is_some()
+    }
+
     pub(crate) fn has_unescaped_keys(&self) -> bool {
         self.table_keys().filter_map(KeyAttribute::template).any(|template| !template.escapes)
     }
@@ -269,6 +274,10 @@ impl EntityMeta {
         if self.can_be_ambiguous() {
             for key in self.table_keys() {
                 if key.is_ambiguous(fields)? {
+                    if !self.has_unescaped_keys() && !self.can_be_told() {
+                        let message = "nothing would tell this item from another entity's with a longer key; store the field, or declare a `discriminator`";
+                        return Err(Error::value(message).in_field(key.name));
+                    }
                     return Parts::of(self.table_keys(), fields).map(Some);
                 }
             }
@@ -278,6 +287,11 @@ impl EntityMeta {
 
     /// Whether a stored item's table key was made from these values.
     pub(crate) fn has_parts(&self, item: &Attributes, parts: &Parts) -> bool {
+        if self.discriminator.is_none()
+            && self.telling_fields().any(|field| field.stored(item).is_none())
+        {
+            return false;
+        }
         let fields = Loaded::from_item(self, self.table_key_sources(), item);
         fields
             .and_then(|fields| Parts::of(self.table_keys(), &fields))
@@ -304,6 +318,14 @@ impl EntityMeta {
         self.record.models(name)
             || self.table_keys().chain(self.index_keys.iter().copied()).any(|key| key.name == name)
             || self.fixed_attributes().any(|(attribute, _)| attribute == name)
+    }
+
+    /// Takes the name of an `extra` attribute, which is data, out of an error about a whole attribute.
+    pub(crate) fn hide_extra(&self, error: Error) -> Error {
+        let is_extra = self.record.has_extra
+            && !self.is_untyped()
+            && error.path().is_some_and(|name| !self.models(name));
+        if is_extra { error.without_path().in_entry() } else { error }
     }
 
     /// The discriminator and the constants.
@@ -419,7 +441,8 @@ impl FieldMeta {
 
     #[track_caller]
     pub const fn check_stamp(&self, is_converted_time: bool) {
-        let is_converted = is_converted_time && !matches!(self.form.class, Class::Other);
+        let is_converted = is_converted_time && !matches!(self.form.class, Class::Other)
+            || matches!(self.form.class, Class::Time(style) if matches!(style.base(), TimeStyle::Utc));
         if !is_converted
             && !matches!(self.form.class, Class::Time(TimeStyle::Utc) | Class::Epoch { .. })
         {

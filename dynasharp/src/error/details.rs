@@ -6,8 +6,7 @@ use std::fmt;
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde::{Deserialize, Serialize};
 
-use super::{Drift, Error};
-use crate::debug::opaque_debug;
+use super::{Drift, Error, Unwritten};
 
 type Attributes = HashMap<String, AttributeValue>;
 
@@ -21,6 +20,8 @@ pub(crate) enum Details {
     Stored(Attributes),
     /// The item's table key is not what its fields render.
     Misspelled,
+    /// The request went by a clock that has since been corrected, and was not sent again.
+    ClockCorrected,
     Unwritten(Unwritten),
     Drift(Vec<Drift>),
     Record(SequenceNumber),
@@ -51,26 +52,14 @@ impl Error {
         matches!(self.0.details, Details::Misspelled)
     }
 
+    pub(crate) fn is_about_the_clock(&self) -> bool {
+        matches!(self.0.details, Details::ClockCorrected)
+    }
+
     pub(crate) fn refused_steps(&self) -> &[(usize, Option<Attributes>)] {
         if let Details::Refused(steps) = &self.0.details { steps } else { &[] }
     }
 }
-
-/// What a failed batch left undone: see [`Error::unwritten`].
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Unwritten {
-    /// The keys of puts and deletes that were not applied.
-    pub not_written: Vec<Attributes>,
-    /// The keys of those that may or may not have been.
-    pub unknown: Vec<Attributes>,
-    /// The number of inputs that had no valid key, and so are in neither list.
-    pub invalid_keys: usize,
-    /// Whether a stream was left unread. What it had not yielded was not written either.
-    pub stream_unread: bool,
-}
-
-opaque_debug!([] Unwritten;);
 
 /// A record's position in its shard: up to 40 digits, ordered by value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

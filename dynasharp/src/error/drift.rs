@@ -72,7 +72,10 @@ impl fmt::Display for Drift {
                 write!(f, "the index `{index}` does not project `{}`", names.join("`, `"))
             }
             Self::TimeToLive { expected, found: None } => {
-                write!(f, "TTL is off, not on `{expected}`")
+                write!(
+                    f,
+                    "TTL is off, not on `{expected}` (`apply` turns it on if no other item has a number there, and `time_to_live(\"{expected}\")` in any case)"
+                )
             }
             Self::TimeToLive { expected, found: Some(found) } => {
                 write!(f, "TTL is on `{found}`, not on `{expected}`")

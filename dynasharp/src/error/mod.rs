@@ -3,17 +3,19 @@
 mod details;
 mod drift;
 mod kind;
+mod unwritten;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use aws_sdk_dynamodb::types::AttributeValue;
+use aws_sdk_dynamodb::types::{AttributeValue, ThrottlingReason};
 pub(crate) use details::Details;
-pub use details::{SequenceNumber, Unwritten};
+pub use details::SequenceNumber;
 pub use drift::Drift;
 pub use kind::ErrorKind;
+pub use unwritten::{KeyList, Unwritten};
 
 use crate::debug::opaque_debug;
 
@@ -45,6 +47,7 @@ struct Inner {
     detail: Option<String>,
     key: Option<HashMap<String, AttributeValue>>,
     details: Details,
+    throttling: Vec<ThrottlingReason>,
     #[source]
     source: Option<Source>,
 }
@@ -114,6 +117,11 @@ impl Error {
         self.0.detail.as_deref()
     }
 
+    /// Which table or index was throttled and why, such as `IndexWriteKeyRangeThroughputExceeded`.
+    pub fn throttling_reasons(&self) -> &[ThrottlingReason] {
+        &self.0.throttling
+    }
+
     #[cold]
     #[inline(never)]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
@@ -130,6 +138,7 @@ impl Error {
             detail: None,
             key: None,
             details: Details::None,
+            throttling: Vec::new(),
             source: None,
         }))
     }
@@ -170,6 +179,10 @@ impl Error {
 
     pub(crate) fn in_element(self, index: usize) -> Self {
         self.edit(|inner| inner.path.insert_str(0, &format!("[{index}]")))
+    }
+
+    pub(crate) fn without_path(self) -> Self {
+        self.edit(|inner| inner.path.clear())
     }
 
     pub(crate) fn in_entry(self) -> Self {
@@ -219,6 +232,10 @@ impl Error {
 
     pub(crate) fn with_source(self, source: impl Into<BoxError>) -> Self {
         self.edit(|inner| inner.source = Some(Source(Arc::from(source.into()))))
+    }
+
+    pub(crate) fn with_throttling(self, reasons: Vec<ThrottlingReason>) -> Self {
+        self.edit(|inner| inner.throttling = reasons)
     }
 
     pub(crate) fn with(self, details: Details) -> Self {

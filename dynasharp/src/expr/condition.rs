@@ -5,8 +5,11 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::{Renderer, Test};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::value::{Attributes, Encoder, json};
+
+/// More than DynamoDB's 300 operators can hold.
+const MAX_DEPTH: u8 = 160;
 
 /// A condition for a write, or a filter for a read, on the entity `E`.
 ///
@@ -14,32 +17,51 @@ use crate::value::{Attributes, Encoder, json};
 #[must_use]
 pub struct Condition<E> {
     pub(crate) test: Test,
+    depth: u8,
     entity: PhantomData<fn() -> E>,
 }
 
 impl<E> Condition<E> {
     pub(crate) fn new(test: impl Into<Test>) -> Self {
-        Self { test: test.into(), entity: PhantomData }
+        Self { test: test.into(), depth: 0, entity: PhantomData }
+    }
+
+    /// `is_joined` tells the tests that a join of this kind continues.
+    fn join(self, other: Self, join: fn(Test, Test) -> Test, is_joined: fn(&Test) -> bool) -> Self {
+        let adds_a_level = self.test.constant().or(other.test.constant()).is_none();
+        let depth = |part: &Self| part.depth + u8::from(adds_a_level && !is_joined(&part.test));
+        Self::nested(depth(&self).max(depth(&other)), join(self.test, other.test))
+    }
+
+    /// Every walk of the tree recurses, its drop too, so no deeper one is ever made.
+    fn nested(depth: u8, test: Test) -> Self {
+        match test {
+            Test::Always(_) | Test::Invalid(_) => Self::new(test),
+            _ if depth > MAX_DEPTH => Self::new(Err(Error::request(format!(
+                "the condition is nested over {MAX_DEPTH} levels deep"
+            )))),
+            _ => Self { test, depth, entity: PhantomData },
+        }
     }
 
     /// Both hold.
     pub fn and(self, other: Self) -> Self {
-        Self::new(self.test.and(other.test))
+        self.join(other, Test::and, |test| matches!(test, Test::All(_)))
     }
 
     /// At least one holds.
     pub fn or(self, other: Self) -> Self {
-        Self::new(self.test.or(other.test))
+        self.join(other, Test::or, |test| matches!(test, Test::Any(_)))
     }
 
     /// Every one holds. True if there are none.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::new(Test::all(conditions.into_iter().map(|condition| condition.test)))
+        conditions.into_iter().reduce(Self::and).unwrap_or(Self::new(Test::TRUE))
     }
 
     /// At least one holds. False if there are none.
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::new(Test::any(conditions.into_iter().map(|condition| condition.test)))
+        conditions.into_iter().reduce(Self::or).unwrap_or(Self::new(Test::Always(false)))
     }
 
     /// The condition in DynamoDB's syntax. The text is empty if it always holds.
@@ -67,13 +89,18 @@ impl<E> std::ops::Not for Condition<E> {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self::new(self.test.negated())
+        let depth = if let Test::Not(_) = self.test {
+            self.depth.saturating_sub(1)
+        } else {
+            self.depth + 1
+        };
+        Self::nested(depth, self.test.negated())
     }
 }
 
 impl<E> Clone for Condition<E> {
     fn clone(&self) -> Self {
-        Self::new(self.test.clone())
+        Self::nested(self.depth, self.test.clone())
     }
 }
 

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use super::tree::MAX_IN_OPERANDS;
 use super::{Arg, Comparator, RawPath, Test};
-use crate::value::dynamic::{compare, members};
+use crate::value::dynamic::{compare, identity, members};
 use crate::value::{AttributeType, Attributes, Shape, Value};
 
 /// What `size()` gives.
@@ -40,6 +41,14 @@ impl Arg {
     }
 }
 
+fn has_identity(sorted: &[Value], wanted: &Option<(AttributeType, String)>) -> bool {
+    let is_within = sorted
+        .first()
+        .zip(sorted.last())
+        .is_some_and(|(first, last)| identity(first) <= *wanted && *wanted <= identity(last));
+    is_within && sorted.binary_search_by(|value| identity(value).cmp(wanted)).is_ok()
+}
+
 impl Test {
     pub(crate) fn holds(&self, item: &Attributes) -> bool {
         self.holds_for(
@@ -70,7 +79,12 @@ impl Test {
                 order(arg, low, Ordering::is_ge) && order(arg, high, Ordering::is_le)
             }
             Self::In(arg, values) => {
-                on(arg, &|value| values.iter().any(|other| equal(value, other)))
+                let is_sorted = values.len() >= MAX_IN_OPERANDS
+                    && matches!(subject.shape.plain(), Shape::Leaf(_));
+                on(arg, &|value| match is_sorted.then(|| identity(value)).flatten() {
+                    Some(wanted) => has_identity(values, &Some(wanted)),
+                    None => values.iter().any(|other| equal(value, other)),
+                })
             }
             Self::BeginsWith(arg, prefix) => on(arg, &|value| match (value, &*prefix.value()) {
                 (Value::S(text), Value::S(prefix)) => text.starts_with(prefix),

@@ -10,7 +10,7 @@ use super::likeness::{could_equal, foreign};
 use super::{Arg, Comparator, RawPath, Step, Test};
 use crate::error::Error;
 use crate::value::{
-    AttributeType, Attributes, Class, Literal, Number, Shape, Speller, Spellings, Value,
+    AttributeType, Attributes, Class, Literal, Number, Shape, Speller, Spellings, Tagging, Value,
 };
 
 pub(crate) struct ByValue {
@@ -55,7 +55,9 @@ pub(super) fn is_exact_member(shape: Shape) -> bool {
         Shape::Leaf(form) => {
             !matches!(form.spellings, Spellings::Many) || form.class == Class::Bytes
         }
-        Shape::Enum { variants, .. } => variants.iter().all(|variant| variant.payload.is_none()),
+        Shape::Enum { variants, tagging: Tagging::External, .. } => {
+            variants.iter().all(|variant| variant.payload.is_none())
+        }
         _ => false,
     }
 }
@@ -236,7 +238,7 @@ impl Test {
         match self {
             Self::Compare(a, comparator, b) => Self::Compare(a, comparator, arg(b)),
             Self::Between(a, low, high) => Self::Between(a, arg(low), arg(high)),
-            Self::In(a, values) => Self::In(a, values.iter().map(map).collect()),
+            Self::In(a, values) => Self::among(a, values.iter().map(map).collect()),
             other => other,
         }
     }
@@ -261,7 +263,7 @@ impl Test {
             (Self::Compare(arg, Eq, Arg::Literal(_)) | Self::In(arg, _), _) if is_listed => {
                 let listed =
                     |value: Cow<'_, Value>| speller.form.listed_spellings(value.into_owned());
-                return Self::In(
+                return Self::among(
                     arg.clone(),
                     self.literals().into_iter().flat_map(listed).collect(),
                 );
@@ -312,6 +314,10 @@ impl Test {
                 _ => stored(&|set| Self::exists(set.clone())),
             },
             _ if is_size => Self::Always(false),
+            // In a list, bytes can be a list of numbers.
+            (Self::Contains(..), Shape::List(element)) if matches!(element().plain(), Shape::Leaf(form) if form.class == Class::Bytes) => {
+                Self::TRUE
+            }
             (Self::Contains(..), _) if is_exact_member(shape.of_element(0)) => Self::Always(false),
             (_, Shape::Leaf(form)) => stored(&|at| foreign(&form, at, &literals)),
             (_, Shape::Enum { .. }) if is_equality && is_exact_member(shape) => Self::Always(false),

@@ -8,7 +8,7 @@ use super::{RawPath, Step};
 use crate::error::{Error, Result};
 use crate::value::{AttributeType, Attributes, Literal, Number, Value};
 
-const MAX_IN_OPERANDS: usize = 100;
+pub(super) const MAX_IN_OPERANDS: usize = 100;
 
 #[derive(Clone)]
 pub enum Arg {
@@ -106,6 +106,14 @@ impl Test {
         }
     }
 
+    /// A list as long as DynamoDB's longest is kept sorted, to be searched here.
+    pub(crate) fn among(arg: Arg, mut values: Vec<Value>) -> Self {
+        if values.len() >= MAX_IN_OPERANDS {
+            values.sort_by_cached_key(crate::value::dynamic::identity);
+        }
+        Self::In(arg, values)
+    }
+
     pub(super) fn args(&self) -> [Option<&Arg>; 2] {
         match self {
             Self::Compare(a, _, b) => [Some(a), Some(b)],
@@ -195,7 +203,13 @@ impl Test {
             }
         };
         match (other, neutral) {
-            (Self::All(more), true) | (Self::Any(more), false) => tests.extend(more),
+            (Self::All(mut more), true) | (Self::Any(mut more), false) => {
+                // Adding to the front of a long list again and again would take quadratic time.
+                if more.len() > tests.len().max(MAX_IN_OPERANDS) {
+                    std::mem::swap(&mut tests, &mut more);
+                }
+                tests.extend(more)
+            }
             (last, _) => tests.push(last),
         }
         if neutral { Self::All(tests) } else { Self::Any(tests) }

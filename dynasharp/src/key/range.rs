@@ -168,6 +168,23 @@ impl SortRange {
         Some(self.contains_values(values.map(|(_, text)| text)))
     }
 
+    /// The same range over another entity's unescaped keys, if they start with the same slots.
+    pub(crate) fn over(&self, template: &'static Template) -> Option<Self> {
+        let count = self.fixed.len() + usize::from(matches!(self.rest, Rest::Field(_)));
+        let start = |template: &'static Template| {
+            template
+                .segments
+                .iter()
+                .take(count)
+                .map(|segment| (segment.prefix, segment.slot.is_some()))
+        };
+        let is_alike = !template.escapes
+            && !self.template.escapes
+            && count > 0
+            && start(template).eq(start(self.template));
+        is_alike.then(|| Self { template, ..self.clone() })
+    }
+
     pub(crate) fn contains_fields(&self, fields: &dyn Fields) -> Result<bool> {
         let text = |slot: &Slot| text_of(self.template, slot, &slot.input.read(fields)?);
         let texts = self.template.slots().map(text).collect::<Result<Vec<_>>>()?;
@@ -251,7 +268,7 @@ fn as_text(
         if let Some((style, Scalar::Time(moment, _))) = slot.loose_time().zip(Some(value)) {
             let [least, greatest] = moment.texts_around(style)?;
             let end = if inward == Ordering::Greater { least } else { greatest };
-            return Ok(Bound::Included(template.case.of_part(end)));
+            return Ok(Bound::Included(render(&Scalar::Text(end.into()))?.0));
         }
         let (text, order) = render(value)?;
         let included = match order {

@@ -39,10 +39,10 @@ impl Client {
         Self::with_transport(Transport::direct(config))
     }
 
-    /// A client that sends through yours, so that its HTTP-level interceptors and mocks apply.
+    /// A client that sends through yours, so that whatever that does to a request or a reply takes
+    /// effect: typed and HTTP interceptors, and mocks. It costs more than [`new`](Self::new).
     ///
-    /// Typed interceptors see only the table's name in the input, and an empty output. The SDK's
-    /// own retries are off for item operations, since they could apply a write twice.
+    /// The SDK's own retries are off for item operations, since they could apply a write twice.
     pub fn from_sdk(client: aws_sdk_dynamodb::Client) -> Self {
         Self::with_transport(Transport::through(client))
     }
@@ -58,7 +58,12 @@ impl Client {
 
     /// Opens a table by its name or ARN. This makes no network call.
     pub fn table(&self, name: impl Into<String>) -> Table {
-        Table::new(self.clone(), name.into())
+        let name = name.into();
+        // The engine knows no ARNs.
+        #[cfg(feature = "embedded")]
+        let name =
+            if self.engine.is_some() { crate::schema::bare_name(&name).to_owned() } else { name };
+        Table::new(self.clone(), name)
     }
 
     /// The AWS SDK's client, for whatever dynasharp does not cover.

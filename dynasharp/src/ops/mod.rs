@@ -24,4 +24,4 @@ pub use table::Table;
 pub use transact_get::{Gets, TransactGet};
 pub use write::{Check, Delete, Modify, Put, Step, Transaction, Update, returning};
 
-pub use crate::error::Unwritten;
+pub use crate::error::{KeyList, Unwritten};

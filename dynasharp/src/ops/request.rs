@@ -83,7 +83,7 @@ impl Session {
         body: Body,
         effect: Effect,
     ) -> impl Future<Output = Result<Answer>> {
-        self.call_sealed(table, operation, self.seal(body), effect)
+        self.call_sealed(table, operation, self.seal(body), effect, None)
     }
 
     pub(crate) async fn call_sealed(
@@ -92,8 +92,10 @@ impl Session {
         operation: Operation,
         body: Bytes,
         effect: Effect,
+        skew: Option<i64>,
     ) -> Result<Answer> {
-        let call = Call { operation, table: table.name(), body, effect, deadline: self.deadline };
+        let call =
+            Call { operation, table: table.name(), body, effect, deadline: self.deadline, skew };
         let answer = table.client().transport.send(call).await?;
         if let Some(meter) = &self.meter {
             // A damaged reply is for the command to report, which knows what it means.

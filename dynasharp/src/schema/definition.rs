@@ -39,7 +39,7 @@ pub struct Schema {
     pub(super) tags: BTreeMap<String, String>,
     pub(super) table_class: Option<TableClass>,
     pub(super) deletion_protection: bool,
-    pub(super) time_to_live: Option<String>,
+    pub(crate) time_to_live: Option<String>,
     pub(super) mistake: Option<Error>,
 }
 

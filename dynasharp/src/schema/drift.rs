@@ -30,14 +30,14 @@ fn found_key(table: &TableDescription, key: &[KeySchemaElement]) -> KeyLayout {
     KeyLayout { partition: with_role(KeyType::Hash), sort: with_role(KeyType::Range) }
 }
 
-pub(super) struct FoundIndex<'a> {
-    pub(super) name: &'a str,
+pub(crate) struct FoundIndex<'a> {
+    pub(crate) name: &'a str,
     pub(super) is_global: bool,
-    key: &'a [KeySchemaElement],
+    pub(crate) key: &'a [KeySchemaElement],
     projection: Option<&'a Projection>,
 }
 
-pub(super) fn found_indexes(table: &TableDescription) -> impl Iterator<Item = FoundIndex<'_>> {
+pub(crate) fn found_indexes(table: &TableDescription) -> impl Iterator<Item = FoundIndex<'_>> {
     macro_rules! found {
         ($indexes:ident, $is_global:literal) => {
             table.$indexes().iter().map(|index| FoundIndex {

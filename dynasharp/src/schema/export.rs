@@ -13,6 +13,7 @@ pub(crate) fn pretty(value: &impl serde::Serialize) -> String {
 impl Schema {
     /// The request, and the TTL attribute that is no part of it.
     fn exported(&self, table: &str) -> Result<(Json, Option<String>)> {
+        let table = super::bare_name(table);
         let layout = self.layout(None)?;
         let request =
             serde_json::from_str(&self.request_json(table, &layout)?).expect("the SDK writes JSON");

@@ -9,6 +9,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::key::KeyAttribute;
 use crate::value::AttributeType;
 
+const MAX_INCLUDED: usize = 20;
+
 #[derive(Clone, PartialEq)]
 pub(crate) struct KeyLayout {
     pub(super) partition: Vec<(String, Option<AttributeType>)>,
@@ -19,7 +21,7 @@ pub(crate) struct KeyLayout {
 pub(crate) struct IndexLayout {
     pub(crate) name: &'static str,
     pub(crate) is_global: bool,
-    pub(super) key: KeyLayout,
+    pub(crate) key: KeyLayout,
     /// The non-key attributes, or `None` for all.
     pub(super) projection: Option<BTreeSet<&'static str>>,
     /// Whether it has a templated or defaulted attribute, which old items lack.
@@ -28,7 +30,7 @@ pub(crate) struct IndexLayout {
 
 #[derive(Clone)]
 pub(crate) struct Layout {
-    pub(super) key: KeyLayout,
+    pub(crate) key: KeyLayout,
     pub(crate) indexes: Vec<IndexLayout>,
     pub(crate) ttl: Option<String>,
 }
@@ -45,7 +47,7 @@ impl KeyLayout {
         Self::new(&[entity.partition], entity.sort.as_slice())
     }
 
-    pub(super) fn attributes(&self) -> impl Iterator<Item = &(String, Option<AttributeType>)> {
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = &(String, Option<AttributeType>)> {
         self.partition.iter().chain(&self.sort)
     }
 
@@ -130,6 +132,15 @@ impl Schema {
                     has_derived_keys,
                 });
             }
+        }
+        let is_too_wide = |index: &&IndexLayout| {
+            index.projection.as_ref().is_some_and(|names| names.len() > MAX_INCLUDED)
+        };
+        if let Some(IndexLayout { name, .. }) = indexes.iter().find(is_too_wide) {
+            let message = format!(
+                "the index `{name}` would include over {MAX_INCLUDED} attributes, DynamoDB's limit; project `all`"
+            );
+            return Err(Error::new(ErrorKind::SchemaConflict, message));
         }
         for name in self.index_capacity.keys() {
             if self.provisioned.is_none()

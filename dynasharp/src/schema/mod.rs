@@ -16,8 +16,9 @@ pub use conflict::check_set_member;
 pub(crate) use conflict::overwrites;
 pub(crate) use definition::schema_options;
 pub use definition::{Schema, TtlAttribute};
+pub(crate) use drift::found_indexes;
 pub(crate) use layout::Layout;
 pub use plan::{Difference, Plan, Remedy};
-pub(crate) use request::check_table_name;
+pub(crate) use request::{bare_name, check_table_name};
 
 pub use crate::error::Drift;

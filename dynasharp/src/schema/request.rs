@@ -20,11 +20,16 @@ use super::{Layout, Schema};
 use crate::error::{BoxError, Error, Result};
 use crate::value::{AttributeType, json};
 
-pub(crate) fn check_table_name(name: &str) -> Result<()> {
-    let name = name
+/// A table's name, from that or its ARN.
+pub(crate) fn bare_name(table: &str) -> &str {
+    table
         .strip_prefix("arn:")
         .and_then(|arn| arn.split_once(":table/"))
-        .map_or(name, |(_, name)| name);
+        .map_or(table, |(_, name)| name)
+}
+
+pub(crate) fn check_table_name(table: &str) -> Result<()> {
+    let name = bare_name(table);
     let is_valid = (3..=255).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     require(is_valid, "a table's name has 3 to 255 letters, digits, `_`, `.` or `-`")

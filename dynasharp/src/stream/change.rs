@@ -111,7 +111,8 @@ pub(super) struct Record<'a, T> {
     pub(super) old: Option<Image<T>>,
     pub(super) new: Option<Image<T>>,
     pub(super) sequence_number: String,
-    pub(super) seconds: f64,
+    /// Since 1970: in seconds, or through Kinesis in milliseconds or microseconds.
+    pub(super) time: f64,
 }
 
 pub(super) const TTL_PRINCIPAL: &str = "dynamodb.amazonaws.com";
@@ -126,7 +127,7 @@ impl<T: Readable> Record<'_, T> {
             old: None,
             new: None,
             sequence_number: String::new(),
-            seconds: 0.0,
+            time: 0.0,
         }
     }
 
@@ -135,9 +136,13 @@ impl<T: Readable> Record<'_, T> {
         let sequence_number = SequenceNumber(std::mem::take(&mut self.sequence_number));
         match self.parts() {
             Ok(parts) => Ok(parts.map(|(kind, entity, key)| {
-                let time = Duration::try_from_secs_f64(self.seconds)
-                    .ok()
-                    .and_then(|since| UNIX_EPOCH.checked_add(since));
+                // The units overlap only before 1974 and after 5000.
+                let since = match self.time {
+                    1e14.. => Some(Duration::from_micros(self.time as u64)),
+                    1e11.. => Some(Duration::from_millis(self.time as u64)),
+                    seconds => Duration::try_from_secs_f64(seconds).ok(),
+                };
+                let time = since.and_then(|since| UNIX_EPOCH.checked_add(since));
                 Change { kind, entity, key, sequence_number, time: time.unwrap_or(UNIX_EPOCH) }
             })),
             Err(error) => Err(error

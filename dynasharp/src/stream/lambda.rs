@@ -1,17 +1,17 @@
 //! The event with which Lambda delivers stream records, and the reply to it.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::change::{Image, Record, TTL_PRINCIPAL};
+use super::records::Records;
 use super::{Change, SequenceNumber};
 use crate::debug::opaque_debug;
 use crate::entity::{Readable, Trust};
-use crate::error::{Error, ErrorKind, Result};
-use crate::value::Decoder;
-use crate::value::json::Reader;
+use crate::error::Result;
 
-/// A Lambda event from a DynamoDB stream. Use it as a handler's `LambdaEvent<StreamEvent>`.
+/// A Lambda event from a DynamoDB stream, from Kinesis or from EventBridge Pipes. Use it as a handler's `LambdaEvent<StreamEvent>`.
 #[derive(Clone)]
 pub struct StreamEvent {
     json: String,
@@ -59,7 +59,8 @@ impl StreamEvent {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Decode`] if the text does not open an object with a list of `Records`.
+    /// [`Decode`](crate::ErrorKind::Decode) unless the text is an object with a list of `Records`, a bare
+    /// list of records, or one record.
     pub fn from_json(json: impl Into<String>) -> Result<Self> {
         let json = json.into();
         Records::open(&json)?;
@@ -73,6 +74,7 @@ impl StreamEvent {
     }
 
     /// Also gives items whose table key is spelled otherwise than their fields render it.
+    #[must_use]
     pub fn any_key_spelling(self) -> Self {
         Self { trust: Trust { key_spelling: true, ..self.trust }, ..self }
     }
@@ -89,18 +91,51 @@ impl StreamEvent {
             }
             next
         };
-        std::iter::from_fn(next)
-            .filter_map(|record| record.flatten().and_then(Record::decode).transpose())
+        std::iter::from_fn(next).filter_map(|change| change.flatten().transpose())
     }
 
-    /// Passes each change to `handle` in order, and stops at the first that fails or does not
-    /// decode. That is logged, and the reply makes Lambda deliver it again.
-    pub async fn handle<T: Readable, E: std::fmt::Display, F: Future<Output = Result<(), E>>>(
+    /// Passes each change to `handle` in order. Return the result from your handler: its error fails
+    /// the invocation, and Lambda delivers the whole batch again.
+    ///
+    /// # Errors
+    ///
+    /// At the first change that fails or does not decode.
+    pub async fn handle<T: Readable, E: Display, F: Future<Output = Result<(), E>>>(
+        &self,
+        handle: impl FnMut(Change<T>) -> F,
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        match self.first_failure(handle).await {
+            Some((at, error)) => {
+                Err(format!("the stream record `{at}` was not handled: {error}").into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// As [`handle`](Self::handle), but the reply names the failed record, so that only it and the later
+    /// ones come again. Only for an event source mapping with `ReportBatchItemFailures`: any other
+    /// takes the reply for success, and drops them.
+    pub async fn handle_reporting_batch_item_failures<
+        T: Readable,
+        E: Display,
+        F: Future<Output = Result<(), E>>,
+    >(
+        &self,
+        handle: impl FnMut(Change<T>) -> F,
+    ) -> BatchResponse {
+        let Some((at, error)) = self.first_failure(handle).await else {
+            return BatchResponse::success();
+        };
+        tracing::error!(sequence_number = at.as_str(), error, "a stream record was not handled");
+        BatchResponse::failed_at(at)
+    }
+
+    async fn first_failure<T: Readable, E: Display, F: Future<Output = Result<(), E>>>(
         &self,
         mut handle: impl FnMut(Change<T>) -> F,
-    ) -> BatchResponse {
+    ) -> Option<(SequenceNumber, String)> {
         for change in self.changes() {
-            let (at, error) = match change {
+            return Some(match change {
                 Ok(change) => match (change.sequence_number.clone(), handle(change).await) {
                     (_, Ok(())) => continue,
                     (at, Err(error)) => (at, error.to_string()),
@@ -110,118 +145,8 @@ impl StreamEvent {
                     error.sequence_number().cloned().unwrap_or(SequenceNumber(String::new())),
                     error.to_string(),
                 ),
-            };
-            tracing::error!(
-                sequence_number = at.as_str(),
-                error,
-                "a stream record was not handled"
-            );
-            return BatchResponse::failed_at(at);
+            });
         }
-        BatchResponse::success()
+        None
     }
-}
-
-/// A position in an event's list of records.
-struct Records<'a> {
-    json: Reader<'a>,
-    first: bool,
-}
-
-fn not_an_event(error: Error) -> Error {
-    error.causing(ErrorKind::Decode, "the text is not a DynamoDB stream event")
-}
-
-/// Moves to the value of the open object's next `Records`. False if the object ends first.
-fn find_records(json: &mut Reader<'_>, mut first: bool) -> Result<bool> {
-    while let Some(name) = json.name(&mut first)? {
-        if name == "Records" {
-            return Ok(true);
-        }
-        json.skip()?;
-    }
-    Ok(false)
-}
-
-impl<'a> Records<'a> {
-    fn open(event: &'a str) -> Result<Self> {
-        let mut json = Reader::new(event.trim_start_matches('\u{feff}'));
-        let mut open = || {
-            json.expect("{")?;
-            match find_records(&mut json, true)? && json.peek() == b'[' {
-                true => json.expect("["),
-                false => Err(Error::decode("it has no list of `Records`")),
-            }
-        };
-        open().map_err(not_an_event)?;
-        Ok(Self { json, first: true })
-    }
-
-    /// The outer error ends the event; the inner one is about one record.
-    fn next<T: Readable>(&mut self, trust: Trust) -> Result<Option<Result<Record<'a, T>>>> {
-        if !self.json.more(&mut self.first, "]").map_err(not_an_event)? {
-            return self.close().map(|()| None).map_err(not_an_event);
-        }
-        let start = self.json;
-        let record = parse(&mut self.json, trust);
-        if record.is_err() {
-            self.json = start;
-            self.json.skip().map_err(not_an_event)?;
-        }
-        Ok(Some(record))
-    }
-
-    fn close(&mut self) -> Result<()> {
-        match find_records(&mut self.json, false)? {
-            true => Err(Error::decode("it has `Records` twice")),
-            false => self.json.end(),
-        }
-    }
-}
-
-fn parse<'a, T: Readable>(json: &mut Reader<'a>, trust: Trust) -> Result<Record<'a, T>> {
-    let mut record = Record::empty(trust);
-    let parsed = json.object(|member, json| match member {
-        "eventName" => json.string().map(|name| record.event = name),
-        "userIdentity" => json.object(|member, json| match member {
-            "principalId" | "PrincipalId" => {
-                json.string().map(|principal| record.by_ttl = principal == TTL_PRINCIPAL)
-            }
-            _ => json.skip(),
-        }),
-        "dynamodb" => json.object(|member, json| {
-            // Some writers of events give an empty object for an image that is not there.
-            let mut ahead = *json;
-            if ahead.eat("{") && ahead.peek() == b'}' {
-                return json.skip();
-            }
-            let mut input = Decoder::json_item(*json);
-            let image = match member {
-                "Keys" => {
-                    record.keys = Some(input);
-                    return json.skip();
-                }
-                "OldImage" => &mut record.old,
-                "NewImage" => &mut record.new,
-                "SequenceNumber" => {
-                    return json
-                        .string()
-                        .map(|number| record.sequence_number = number.into_owned());
-                }
-                "ApproximateCreationDateTime" => {
-                    return json.float().map(|seconds| record.seconds = seconds);
-                }
-                _ => return json.skip(),
-            };
-            if image.insert(Image::read(&mut input, trust)).failed() {
-                return json.skip();
-            }
-            *json = input.position();
-            Ok(())
-        }),
-        _ => json.skip(),
-    });
-    parsed.map(|()| record).map_err(|error| {
-        error.causing(ErrorKind::Decode, "the event holds a record that is not DynamoDB's")
-    })
 }

@@ -3,9 +3,11 @@
 mod change;
 #[cfg(feature = "streams")]
 mod checkpoint;
+mod kinesis;
 mod lambda;
 #[cfg(feature = "streams")]
 mod reader;
+mod records;
 #[cfg(feature = "streams")]
 mod shards;
 

@@ -215,7 +215,7 @@ fn decode<T: Readable>(record: streams::Record, trust: Trust) -> Result<Option<C
         keys: keys.as_ref().map(Decoder::item),
         old: old.map(|item| Image::read(&mut Decoder::item(&item), trust)),
         new: new.map(|item| Image::read(&mut Decoder::item(&item), trust)),
-        seconds: body.approximate_creation_date_time.map_or(0.0, |time| time.as_secs_f64()),
+        time: body.approximate_creation_date_time.map_or(0.0, |time| time.as_secs_f64()),
         sequence_number,
     }
     .decode()

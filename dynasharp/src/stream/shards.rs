@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use aws_sdk_dynamodbstreams::types::{self as streams, ShardIteratorType, StreamStatus};
+use aws_sdk_dynamodbstreams::types::{
+    self as streams, ShardFilter, ShardFilterType, ShardIteratorType, StreamStatus,
+};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -15,7 +17,12 @@ use crate::ops::Table;
 /// DynamoDB allows ten `DescribeStream` calls a second, and Lambda polls a shard four times.
 const DESCRIBE_PAUSE: Duration = Duration::from_millis(125);
 const POLL_PAUSE: Duration = Duration::from_millis(250);
+/// For each page of the last full listing.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
+const SHARDS_IN_A_PAGE: usize = 100;
+/// The children of a shard that has ended can take a moment to be listed.
+const CHILD_PAUSE: Duration = Duration::from_secs(1);
+const RENEWALS: u32 = 10;
 const CONCURRENT_POLLS: usize = 16;
 /// Records' times are approximate, and our clock may be ahead.
 const CLOCK_MARGIN_SECONDS: i64 = 300;
@@ -23,6 +30,8 @@ const CLOCK_MARGIN_SECONDS: i64 = 300;
 struct Shard {
     parent: Option<String>,
     first: Option<SequenceNumber>,
+    /// Whether it was listed as closed, beside its children.
+    has_known_children: bool,
     /// After what has been fetched, which may be ahead of what has been handed out.
     place: Place,
     iterator: Option<String>,
@@ -41,7 +50,14 @@ pub(super) enum Event {
 
 impl Shard {
     fn at(place: Place) -> Self {
-        Self { parent: None, first: None, place, iterator: None, next_poll: Instant::now() }
+        Self {
+            parent: None,
+            first: None,
+            has_known_children: false,
+            place,
+            iterator: None,
+            next_poll: Instant::now(),
+        }
     }
 }
 
@@ -53,6 +69,8 @@ pub(super) struct Shards {
     events: VecDeque<Event>,
     last_described: Option<Instant>,
     next_discovery: Instant,
+    /// Finished shards whose children must be asked for, and when.
+    childless: VecDeque<(Instant, String)>,
     is_disabled: bool,
 }
 
@@ -89,6 +107,7 @@ impl Shards {
             events: VecDeque::new(),
             last_described: None,
             next_discovery: now,
+            childless: VecDeque::new(),
             is_disabled: false,
         };
         this.discover(since, known.is_empty()).await?;
@@ -111,8 +130,12 @@ impl Shards {
         self.shards.iter().map(|(id, shard)| (id.clone(), shard.place.clone())).collect()
     }
 
-    async fn list(&mut self) -> Result<Vec<streams::Shard>> {
-        let (mut listed, mut start) = (Vec::new(), None);
+    /// All shards, or those that came from `parent`. Not every server heeds that.
+    async fn list(&mut self, parent: Option<&str>) -> Result<BTreeMap<String, streams::Shard>> {
+        let (mut listed, mut start) = (BTreeMap::new(), None);
+        let filter = parent.map(|id| {
+            ShardFilter::builder().r#type(ShardFilterType::ChildShards).shard_id(id).build()
+        });
         loop {
             if let Some(last) = self.last_described {
                 sleep_until(last + DESCRIBE_PAUSE).await;
@@ -122,14 +145,22 @@ impl Shards {
                 .client
                 .describe_stream()
                 .stream_arn(&self.arn)
-                .set_exclusive_start_shard_id(start);
+                .set_shard_filter(filter.clone())
+                .set_exclusive_start_shard_id(start.clone());
             let description =
                 self.table.sdk_call("DescribeStream", request.send()).await?.stream_description;
             let description = description.ok_or_else(|| {
                 Error::new(ErrorKind::Unavailable, "the reply lacks the stream's description")
             })?;
             self.is_disabled = description.stream_status == Some(StreamStatus::Disabled);
-            listed.extend(description.shards.unwrap_or_default());
+            let shards = description.shards.into_iter().flatten();
+            listed.extend(shards.filter_map(|shard| Some((shard.shard_id.clone()?, shard))));
+            if start.is_some() && start == description.last_evaluated_shard_id {
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    "the server gave the same page of shards twice",
+                ));
+            }
             start = description.last_evaluated_shard_id;
             if start.is_none() {
                 return Ok(listed);
@@ -138,22 +169,44 @@ impl Shards {
     }
 
     async fn discover(&mut self, since: Option<i64>, is_start: bool) -> Result<()> {
-        let listed: BTreeMap<String, streams::Shard> = self
-            .list()
-            .await?
-            .into_iter()
-            .filter_map(|shard| Some((shard.shard_id.clone()?, shard)))
-            .collect();
+        let listed = self.list(None).await?;
         for (id, shard) in
             self.shards.extract_if(.., |id, _| !listed.contains_key(id)).collect::<Vec<_>>()
         {
-            if shard.place != Place::Finished {
+            // A reader is owed nothing that was older than its first record.
+            if !matches!(shard.place, Place::Finished | Place::Oldest) {
                 return Err(trimmed(&format!(
                     "the shard {id} is gone, and was not read to its end"
                 )));
             }
             self.events.push_back(Event::Gone(id));
         }
+        let pages = listed.len().div_ceil(SHARDS_IN_A_PAGE).max(1);
+        self.add(listed, since, is_start);
+        self.next_discovery = Instant::now() + DISCOVERY_INTERVAL * pages as u32;
+        Ok(())
+    }
+
+    /// Asks for the children of the shard that has waited longest.
+    async fn find_children(&mut self) -> Result<()> {
+        let Some((_, parent)) = self.childless.front().cloned() else { return Ok(()) };
+        let listed = self.list(Some(&parent)).await?;
+        self.childless.pop_front();
+        let has_child =
+            listed.values().any(|shard| shard.parent_shard_id.as_ref() == Some(&parent));
+        if !has_child && !self.is_disabled && self.shards.contains_key(&parent) {
+            self.childless.push_back((Instant::now() + CHILD_PAUSE, parent));
+        }
+        self.add(listed, None, false);
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        listed: BTreeMap<String, streams::Shard>,
+        since: Option<i64>,
+        is_start: bool,
+    ) {
         // The embedded engine gives its open shard an end, so a shard is skipped only if it has a child too.
         let parents: BTreeSet<String> =
             listed.values().filter_map(|shard| shard.parent_shard_id.clone()).collect();
@@ -176,9 +229,8 @@ impl Shards {
                 Shard::at(place)
             });
             (shard.parent, shard.first) = (found.parent_shard_id, first);
+            shard.has_known_children |= is_closed;
         }
-        self.next_discovery = Instant::now() + DISCOVERY_INTERVAL;
-        Ok(())
     }
 
     async fn iterator(
@@ -200,8 +252,8 @@ impl Shards {
     /// The next records, and the iterator after them. With none, the shard has ended.
     async fn poll(&self, id: &str) -> Result<(Vec<streams::Record>, Option<String>)> {
         let shard = &self.shards[id];
-        let mut held = shard.iterator.clone();
-        loop {
+        let (mut held, is_owed_nothing) = (shard.iterator.clone(), shard.place == Place::Oldest);
+        for _ in 0..RENEWALS {
             let was_held = held.is_some();
             let iterator = match (held.take(), &shard.place) {
                 (Some(iterator), _) => Some(iterator),
@@ -212,7 +264,18 @@ impl Shards {
                     self.iterator(id, ShardIteratorType::AtSequenceNumber, Some(number)).await?
                 }
                 // A fresh LATEST would jump over what came in between.
-                (None, _) => self.iterator(id, ShardIteratorType::TrimHorizon, None).await?,
+                (None, _) => match self.iterator(id, ShardIteratorType::TrimHorizon, None).await {
+                    Err(error)
+                        if is_owed_nothing
+                            && matches!(
+                                error.kind(),
+                                ErrorKind::TableNotFound | ErrorKind::StreamTrimmed
+                            ) =>
+                    {
+                        None
+                    }
+                    iterator => iterator?,
+                },
             };
             let Some(iterator) = iterator else { return Ok((Vec::new(), None)) };
             match self
@@ -224,9 +287,20 @@ impl Shards {
                     return Ok((reply.records.unwrap_or_default(), reply.next_shard_iterator));
                 }
                 Err(error) if was_held && error.code() == Some("ExpiredIteratorException") => {}
+                // The oldest record has aged out since the iterator was made.
+                Err(error)
+                    if error.kind() == ErrorKind::StreamTrimmed
+                        && matches!(shard.place, Place::Oldest | Place::Since(_)) =>
+                {
+                    sleep(POLL_PAUSE).await
+                }
                 Err(error) => return Err(error),
             }
         }
+        Err(Error::new(
+            ErrorKind::Unavailable,
+            "each iterator at the oldest record was too old at once",
+        ))
     }
 
     /// The unfinished shards whose parents are finished or gone, the most overdue first.
@@ -260,6 +334,9 @@ impl Shards {
         if shard.iterator.is_some() {
             return;
         }
+        if !shard.has_known_children {
+            self.childless.push_front((Instant::now(), id.clone()));
+        }
         // Once a parent has given records, none of its children's may be missing.
         if std::mem::replace(&mut shard.place, Place::Finished) != Place::Oldest {
             for (child_id, child) in self.shards.iter_mut().filter(|(_, child)| {
@@ -270,7 +347,6 @@ impl Shards {
             }
         }
         self.events.push_back(Event::Moved(id, Place::Finished));
-        self.next_discovery = Instant::now();
     }
 
     /// The next event, or `None` once a disabled stream has been read to its end.
@@ -283,14 +359,19 @@ impl Shards {
                 self.discover(None, false).await?;
                 continue;
             }
+            if self.childless.front().is_some_and(|(at, _)| *at <= Instant::now()) {
+                self.find_children().await?;
+                continue;
+            }
             let mut due = self.readable();
             match due.first() {
                 Some((first, _)) => sleep_until(*first).await,
-                None if self.is_disabled => return Ok(None),
+                None if self.is_disabled && self.childless.is_empty() => return Ok(None),
                 None => {
-                    // The children of a shard that has ended can take a moment to be listed.
-                    sleep(Duration::from_secs(1)).await;
-                    self.next_discovery = Instant::now();
+                    sleep(CHILD_PAUSE).await;
+                    if self.childless.is_empty() {
+                        self.next_discovery = Instant::now();
+                    }
                 }
             }
             let now = Instant::now();

@@ -1,5 +1,6 @@
 //! What both senders take and give.
 
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::http::Headers;
 use aws_smithy_schema::protocol::SharedClientProtocol;
@@ -12,6 +13,7 @@ use crate::error::{BoxError, Error, ErrorKind, Result};
 pub(super) const MAX_REPLY: usize = 128 * 1024 * 1024;
 pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 
+pub(super) const CHECKSUM: &str = "x-amz-crc32";
 const REQUEST_ID: &str = "x-amzn-requestid";
 pub(super) const TARGET: http::HeaderName = http::HeaderName::from_static("x-amz-target");
 
@@ -24,6 +26,20 @@ pub(super) struct Reply {
 impl Reply {
     pub(super) fn request_id(&self) -> Option<&str> {
         self.headers.get(REQUEST_ID)
+    }
+
+    /// A response whose body the SDK has read to its end.
+    pub(super) fn copied(response: &HttpResponse) -> Option<Self> {
+        let body = Bytes::copy_from_slice(response.body().bytes()?);
+        Some(Self { status: response.status().as_u16(), headers: response.headers().clone(), body })
+    }
+
+    #[inline]
+    pub(super) fn matches_checksum(&self) -> bool {
+        let checksum = self.headers.iter_bytes().find(|(name, _)| *name == CHECKSUM);
+        checksum.is_none_or(|(_, sum)| {
+            str::from_utf8(sum).unwrap_or_default().parse() == Ok(crc32fast::hash(&self.body))
+        })
     }
 }
 

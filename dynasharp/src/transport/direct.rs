@@ -9,10 +9,13 @@ use super::route::{Route, arn};
 use crate::error::Result;
 use crate::value::Moment;
 
+/// How long a route that nobody uses is kept.
+const KEPT_SECONDS: i64 = 3600;
+
 #[derive(Default)]
 pub(super) struct Direct {
     routes: ArcSwap<Vec<Arc<Route>>>,
-    /// Held while asking the SDK, so that one refresh serves all who wait for it.
+    /// Held while asking the SDK, so that one refresh serves all.
     asking: tokio::sync::Mutex<()>,
 }
 
@@ -30,14 +33,23 @@ impl Direct {
         table: &str,
         now: Moment,
     ) -> Result<Arc<Route>> {
-        let _asking = self.asking.lock().await;
+        // As in the SDK, one caller waits for a refresh, and the rest go on while the credentials last.
+        let lasts = |route: &&Arc<Route>| {
+            route.table_arn.as_deref() == arn(table) && now.seconds < route.lasts_until
+        };
+        let aged = self.routes.load().iter().find(lasts).cloned();
+        let _asking = match (self.asking.try_lock(), aged) {
+            (Ok(asking), _) => asking,
+            (_, Some(aged)) => return Ok(aged),
+            _ => self.asking.lock().await,
+        };
         if let Some(route) = self.known_route(table, now) {
             return Ok(route);
         }
         let route = Arc::new(ask(sdk, table, now).await?);
         self.routes.rcu(|routes| {
             let others = routes.iter().filter(|other| {
-                other.table_arn != route.table_arn && other.valid.contains(&now.seconds)
+                other.table_arn != route.table_arn && now.seconds < other.valid.end + KEPT_SECONDS
             });
             others.chain([&route]).cloned().collect::<Vec<_>>()
         });

@@ -1,6 +1,7 @@
 //! One attempt, direct or through the SDK, and one retry policy above both.
 
 mod attempt;
+mod clock;
 mod direct;
 #[cfg(feature = "embedded")]
 mod embedded;
@@ -10,8 +11,9 @@ mod retry;
 mod route;
 mod sign;
 pub(crate) mod span;
-mod swap;
 mod through_sdk;
+mod typed;
+mod witness;
 
 use std::sync::Arc;
 
@@ -19,7 +21,6 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_dynamodb::config::{
     BehaviorVersion, IdentityCache, RuntimeComponentsBuilder, SharedHttpClient,
 };
-use aws_smithy_async::time::SharedTimeSource;
 use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
 use aws_smithy_runtime_api::client::runtime_plugin::RuntimePlugin;
 use aws_types::SdkConfig;
@@ -37,7 +38,8 @@ pub(crate) struct Transport {
     pub(crate) shared_config: Option<SdkConfig>,
     sender: Sender,
     policy: retry::Policy,
-    time: SharedTimeSource,
+    pub(crate) clock: clock::Clock,
+    idleness: clock::Idleness,
     /// The connections that tenants share where the user's SDK client does not show its own.
     tenant_connections: Arc<std::sync::OnceLock<Option<SharedHttpClient>>>,
 }
@@ -78,7 +80,8 @@ impl Transport {
         Self {
             sender,
             policy: retry::Policy::new(sdk.config()),
-            time: sdk.config().time_source().unwrap_or_default(),
+            clock: clock::Clock::new(sdk.config()),
+            idleness: clock::Idleness::default(),
             tenant_connections: Arc::default(),
             shared_config,
             sdk,
@@ -90,7 +93,7 @@ impl Transport {
         if let Some(config) = &self.shared_config {
             let mut config = config.to_builder().credentials_provider(provider);
             config.set_identity_cache(None);
-            return Self::direct(&config.build());
+            return Self { clock: self.clock.clone(), ..Self::direct(&config.build()) };
         }
         let shared = || {
             self.tenant_connections
@@ -101,10 +104,15 @@ impl Transport {
         config.set_identity_cache(IdentityCache::lazy().build());
         config.set_http_client(self.sdk.config().http_client().or_else(shared));
         let tenant = Self::through(aws_sdk_dynamodb::Client::from_conf(config.build()));
-        Self { tenant_connections: self.tenant_connections.clone(), ..tenant }
+        Self {
+            clock: self.clock.clone(),
+            tenant_connections: self.tenant_connections.clone(),
+            ..tenant
+        }
     }
 
+    /// The service's time, as far as we know it.
     pub(crate) fn now(&self) -> Moment {
-        Moment::from_system(self.time.now())
+        self.clock.now()
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use aws_credential_types::Credentials;
 use aws_runtime::auth::sigv4::SCHEME_ID;
+use aws_sdk_dynamodb::config::retry::{ReconnectMode, RetryConfig};
 use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::config::{Builder, ConfigBag, HttpClient, RuntimeComponents};
 use aws_smithy_runtime_api::client::auth::{
@@ -130,6 +131,10 @@ impl Probe {
         Ok(Route {
             table_arn: self.table_arn.clone(),
             valid: now - LIFETIME_SECONDS..(now + LIFETIME_SECONDS).min(expiry - LIFETIME_SECONDS),
+            lasts_until: expiry - LIFETIME_SECONDS,
+            reconnects: config.load::<RetryConfig>().is_none_or(|retry| {
+                retry.reconnect_mode() == ReconnectMode::ReconnectOnTransientError
+            }),
             headers: headers.into_iter().flatten().collect(),
             signer: Signer::new(credentials, region, service, &uri, Stamp::new(self.now)?),
             prepared: Default::default(),

@@ -107,7 +107,7 @@ fn explain(code: &str, message: &str) -> Error {
 pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
     let parsed = Refusal::parse(&reply.body);
     let is_whole = parsed.is_ok();
-    let Refusal { code, message, item, reasons } = parsed.unwrap_or_default();
+    let Refusal { code, message, item, reasons, throttling } = parsed.unwrap_or_default();
     let code = reply.headers.get("x-amzn-errortype").unwrap_or(&code);
     let code = code.split(':').next().and_then(|code| code.rsplit('#').next()).unwrap_or_default();
     let by_status = match reply.status {
@@ -145,7 +145,7 @@ pub(super) fn read(reply: &Reply) -> (Error, Option<Cause>) {
         }
         _ => error,
     };
-    (error, cause.or(by_status))
+    (error.with_throttling(throttling), cause.or(by_status))
 }
 
 /// An error of one of the SDK's own calls.

@@ -1,19 +1,19 @@
 //! The retry policy. It never resends a write that twice would differ from once.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use aws_sdk_dynamodb::config::retry::RetryConfig;
-use aws_smithy_types::date_time::{DateTime, Format};
 use bytes::Bytes;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::attempt::{Lost, Reply, confirms};
+use super::clock::notice_closed_connections;
 use super::refusal::{self, Cause};
 use super::{Sender, Transport, span};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Details, Error, ErrorKind, Result};
 use crate::value::Moment;
 use crate::wire::{self, Operation};
 
@@ -21,7 +21,8 @@ const DEFAULT_ATTEMPT_LIMIT: Duration = Duration::from_secs(30);
 const BUDGET: u32 = 500;
 /// Conflicts are a busy item's normal state, and no sign of a sick service.
 const CONFLICT_ATTEMPTS: u32 = 16;
-const TOLERATED_SKEW_SECONDS: i64 = 240;
+/// A shorter pause between requests is no sign of a frozen process.
+const BRIEF_MILLIS: i64 = 20;
 
 /// What sending a request twice would do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +39,8 @@ pub(crate) struct Call<'a> {
     pub(crate) body: Bytes,
     pub(crate) effect: Effect,
     pub(crate) deadline: Option<Instant>,
+    /// The correction of the clock that the body went by, if it holds the time.
+    pub(crate) skew: Option<i64>,
 }
 
 impl Call<'_> {
@@ -61,10 +64,7 @@ pub(super) struct Policy {
     max_backoff: Duration,
     attempt_limit: Duration,
     call_limit: Option<Duration>,
-    corrects_skew: bool,
     budget: AtomicU32,
-    /// Seconds by which the service's clock is ahead.
-    skew: AtomicI64,
 }
 
 /// A random wait of up to `base` doubled `doublings` times, and at most `cap`.
@@ -79,10 +79,10 @@ impl Policy {
         let timeouts = config.timeout_config();
         Self {
             max_attempts: retry.max_attempts(),
-            transient_backoff: match (config.retry_config(), retry.retry_spec()) {
-                (None, _) => Duration::from_millis(25),
-                (_, Some(spec)) => spec.non_throttling_initial_backoff(),
-                (_, None) => retry.initial_backoff(),
+            // The SDK's default is meant for throttling, and it waits far less after other failures.
+            transient_backoff: match retry.initial_backoff() {
+                default if default == standard.initial_backoff() => Duration::from_millis(25),
+                chosen => chosen,
             },
             throttling_backoff: retry.initial_backoff(),
             max_backoff: retry.max_backoff(),
@@ -90,9 +90,7 @@ impl Policy {
                 .and_then(|t| t.operation_attempt_timeout())
                 .unwrap_or(DEFAULT_ATTEMPT_LIMIT),
             call_limit: timeouts.and_then(|t| t.operation_timeout()),
-            corrects_skew: config.disable_clock_skew_correction() != Some(true),
             budget: BUDGET.into(),
-            skew: 0.into(),
         }
     }
 
@@ -215,20 +213,27 @@ impl Transport {
         if until.is_some_and(|until| until <= now) {
             return Err(Lost::timed_out(false).into());
         }
-        let skew = self.policy.skew.load(Relaxed);
+        let (skew, mut time) = (self.clock.skew(), self.clock.own_time());
+        if call.skew.is_some_and(|used| used != skew) {
+            let error = Error::new(ErrorKind::Unavailable, "the clock was corrected meanwhile");
+            return Err(Lost::unsent(error.with(Details::ClockCorrected)).into());
+        }
+        let idle_millis = self.idleness.end(time);
+        if idle_millis > BRIEF_MILLIS && call.effect != Effect::Read {
+            Box::pin(notice_closed_connections(idle_millis)).await;
+        }
         let direct = match &self.sender {
             Sender::Direct(direct) => direct,
             Sender::ThroughSdk(send) => {
                 return self.judge(call, send(&self.sdk, call, until).await?, skew, span);
             }
         };
-        let mut time = self.now();
         let route = match direct.known_route(call.table, time) {
             Some(route) => route,
             None => {
                 let route =
                     Box::pin(within(until, direct.new_route(&self.sdk, call.table, time))).await;
-                time = self.now();
+                time = self.clock.own_time();
                 route.ok_or_else(|| Lost::timed_out(false))?.map_err(Lost::unsent)?
             }
         };
@@ -252,11 +257,8 @@ impl Transport {
         if !span.is_disabled() {
             span.record("aws.request_id", reply.request_id());
         }
-        let checksum = reply.headers.iter_bytes().find(|(name, _)| *name == "x-amz-crc32");
-        let checksum = checksum.map(|(_, sum)| str::from_utf8(sum).unwrap_or_default());
         let text = reply.body.trim_ascii();
-        let damage = if checksum.is_some_and(|sum| sum.parse() != Ok(crc32fast::hash(&reply.body)))
-        {
+        let damage = if !reply.matches_checksum() {
             "the reply does not match its checksum"
         } else if reply.status != 200 {
             return Err(self.refused(&reply, skew));
@@ -276,18 +278,8 @@ impl Transport {
     #[cold]
     fn refused(&self, reply: &Reply, skew: i64) -> Failure {
         let (error, mut cause) = refusal::read(reply);
-        if cause == Some(Cause::Signature) {
-            let date = reply
-                .headers
-                .get("date")
-                .and_then(|date| DateTime::from_str(date, Format::HttpDate).ok());
-            let measured = date.map(|date| date.secs() - self.now().seconds);
-            match measured.filter(|measured| {
-                self.policy.corrects_skew && (measured - skew).abs() > TOLERATED_SKEW_SECONDS
-            }) {
-                Some(measured) => self.policy.skew.store(measured, Relaxed),
-                None => cause = None,
-            }
+        if cause == Some(Cause::Signature) && !self.clock.learn(reply, skew) {
+            cause = None;
         }
         let retry_after =
             reply.headers.get("x-amz-retry-after").and_then(|millis| millis.parse().ok());

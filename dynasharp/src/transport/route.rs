@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use aws_sdk_dynamodb::config::{ConfigBag, ResolveCachedIdentity, RuntimeComponents};
+use aws_smithy_runtime_api::client::connection::CaptureSmithyConnection;
 use aws_smithy_runtime_api::client::http::{HttpConnector, SharedHttpConnector};
 use aws_smithy_runtime_api::client::identity::Identity;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
@@ -31,6 +32,10 @@ pub(super) struct Route {
     /// A table's ARN can choose another account's endpoint. All plain names share one route.
     pub(super) table_arn: Option<String>,
     pub(super) valid: std::ops::Range<i64>,
+    /// When its credentials are about to expire.
+    pub(super) lasts_until: i64,
+    /// Whether a connection is given up after a transient error.
+    pub(super) reconnects: bool,
     pub(super) uri: http::Uri,
     pub(super) headers: Vec<(HeaderName, HeaderValue)>,
     pub(super) signer: Signer,
@@ -121,9 +126,13 @@ impl Route {
         now: Moment,
         until: Option<Instant>,
     ) -> Result<Reply, Lost> {
+        let connection = self.reconnects.then(CaptureSmithyConnection::new);
         let reply = self
             .request(operation, body, now)
-            .map(|request| self.connector.call(request))
+            .map(|mut request| {
+                connection.iter().for_each(|capture| request.add_extension(capture.clone()));
+                self.connector.call(request)
+            })
             .map_err(|error| {
                 Lost::unsent(
                     Error::new(ErrorKind::Configuration, "could not sign the request")
@@ -132,6 +141,11 @@ impl Route {
             })?;
         let reply = within(until, reply).await.ok_or_else(|| Lost::timed_out(true))?;
         let mut reply = reply.map_err(Lost::in_connector)?;
+        if reply.status().is_server_error()
+            && let Some(connection) = connection.and_then(|capture| capture.get())
+        {
+            connection.poison();
+        }
         let body = within(until, pin!(read_body(reply.body_mut()))).await;
         let (status, headers) =
             (reply.status().as_u16(), std::mem::replace(reply.headers_mut(), Headers::new()));

@@ -146,6 +146,10 @@ impl Moment {
             {
                 second.clone()
             }
+            // Java leaves out seconds that are zero.
+            TimeStyle::Local if self.ticks(1_000_000_000) % 60_000_000_000 == 0 => {
+                second[..TimeText::SECONDS - 3].to_owned()
+            }
             _ => self
                 .clamp_to_text()
                 .trimmed_text(style, 1)?

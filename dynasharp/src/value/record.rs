@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::codec::missing_value;
 use super::decoder::FieldCursor;
-use super::dynamic::write_attributes;
+use super::dynamic::sorted;
 use super::{
     Attributes, Builtin, Codec, Decoder, Encoder, Form, MapWriter, Message, Scalar, Shape, Value,
     same_text,
@@ -335,7 +335,9 @@ pub trait Extra: From<Attributes> {
     fn spread(&self, map: &mut MapWriter<'_>, is_modelled: &dyn Fn(&str) -> bool) -> Result<()> {
         match self.attributes().keys().find(|name| is_modelled(name)) {
             Some(name) => Err(Error::value("`extra` holds a modelled attribute").in_field(name)),
-            None => write_attributes(self.attributes(), map),
+            // Their names are data, which errors leave out.
+            None => sorted(self.attributes())
+                .try_for_each(|(name, value)| map.entry(name, |out| Builtin::encode(value, out))),
         }
     }
 }

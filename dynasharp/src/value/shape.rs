@@ -79,7 +79,7 @@ impl Shape {
     pub(crate) fn has_one_spelling(self) -> bool {
         match self {
             Self::Leaf(form) => form.has_one_spelling(),
-            Self::Enum { variants, .. } => variants
+            Self::Enum { variants, tagging: Tagging::External, .. } => variants
                 .iter()
                 .all(|variant| variant.payload.is_none() && variant.aliases.is_empty()),
             _ => false,

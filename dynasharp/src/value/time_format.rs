@@ -89,7 +89,7 @@ impl TimeFormat {
         Self { name, writing, unit: 1, sorted_len: TimeText::SECONDS, marks: None }
     }
 
-    pub(super) fn rounded(&self, moment: Moment) -> Moment {
+    pub(crate) fn rounded(&self, moment: Moment) -> Moment {
         let nanos = moment.ticks(1_000_000_000);
         Moment::from_nanos(nanos - nanos.rem_euclid(self.unit.into())).unwrap_or(moment)
     }

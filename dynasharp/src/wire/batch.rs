@@ -2,7 +2,7 @@
 
 use super::get::Options;
 use super::{Body, TableName, end, item, members};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::{Attributes, Decoder, dynamic, json};
 
 /// A request, up to the table's work.
@@ -38,9 +38,12 @@ pub(crate) fn get_reply<'a>(
     reply: &'a [u8],
     mut read: impl FnMut(&mut Decoder<'a>) -> Result<()>,
 ) -> Result<Vec<Attributes>> {
-    let mut left = Vec::new();
+    let (mut left, mut has_answers) = (Vec::new(), false);
     members(reply, |member, json| match member {
-        "Responses" => json.object(|_, json| json.array(|json| item(json, &mut read))),
+        "Responses" => json.object(|_, json| {
+            has_answers = true;
+            json.array(|json| item(json, &mut read))
+        }),
         "UnprocessedKeys" => json.object(|_, json| {
             json.object(|member, json| match member {
                 "Keys" => json.array(|json| dynamic::read_item(json).map(|key| left.push(key))),
@@ -49,6 +52,9 @@ pub(crate) fn get_reply<'a>(
         }),
         _ => json.skip(),
     })?;
+    if !has_answers && left.is_empty() {
+        return Err(Error::new(ErrorKind::Unavailable, "the reply has no `Responses`"));
+    }
     Ok(left)
 }
 

@@ -1,5 +1,7 @@
 //! The body of an error reply.
 
+use aws_sdk_dynamodb::types::ThrottlingReason;
+
 use super::members;
 use crate::error::Result;
 use crate::value::json::Reader;
@@ -15,6 +17,7 @@ pub(crate) struct Refusal {
     pub(crate) item: Option<Attributes>,
     /// The steps that cancelled a transaction.
     pub(crate) reasons: Vec<Reason>,
+    pub(crate) throttling: Vec<ThrottlingReason>,
 }
 
 pub(crate) struct Reason {
@@ -34,6 +37,17 @@ impl Refusal {
                 let mut steps = 0..;
                 json.array(|json| this.read_reason(steps.next().unwrap_or_default(), json))
             }
+            "ThrottlingReasons" | "throttlingReasons" => json.array(|json| {
+                let mut found = ThrottlingReason::builder().build();
+                json.object(|member, json| match member {
+                    "reason" => json.string().map(|text| found.reason = Some(text.into_owned())),
+                    "resource" => {
+                        json.string().map(|text| found.resource = Some(text.into_owned()))
+                    }
+                    _ => json.skip(),
+                })
+                .map(|()| this.throttling.push(found))
+            }),
             _ => json.skip(),
         })?;
         Ok(this)
@@ -50,4 +64,9 @@ impl Refusal {
         self.reasons.extend((reason.code != "None").then_some(reason));
         Ok(())
     }
+}
+
+/// The body of an error whose code is in a header.
+pub(crate) fn with_message(message: &str) -> Vec<u8> {
+    serde_json::json!({ "message": message }).to_string().into_bytes()
 }

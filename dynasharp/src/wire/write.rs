@@ -54,7 +54,8 @@ fn write((table, intent, operation): Step<'_>, out: &mut Vec<u8>) -> Result<()> 
         } else {
             &intent.key.0
         });
-        finish_item(out, start, &operation.clauses)?;
+        finish_item(out, start, &operation.clauses)
+            .map_err(|error| intent.meta.hide_extra(error))?;
         out.push(b',');
     } else {
         out.extend_from_slice(b"\"Key\":");

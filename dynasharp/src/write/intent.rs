@@ -1,5 +1,8 @@
 //! What the caller asked for.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use crate::entity::{DynamoEntity, EntityMeta, bits, key_of};
 use crate::error::{Error, Result};
 use crate::expr::{Action, Test};
@@ -37,7 +40,22 @@ pub(crate) enum Verb {
     /// Writes what an [`Edit`] of the stored item changes.
     Modify,
     /// Makes the index keys what the stored fields render.
-    Repair,
+    Repair(Arc<Scope>),
+}
+
+/// The attributes that a repair may write.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Scope {
+    /// Those that it looks at, and adds where they are missing. `None` for all.
+    pub(crate) only: Option<BTreeSet<String>>,
+    /// Those that it may change or remove.
+    pub(crate) rewritten: BTreeSet<String>,
+}
+
+impl Scope {
+    pub(crate) fn covers(&self, attribute: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(attribute))
+    }
 }
 
 /// An entity that is to be stored whole.

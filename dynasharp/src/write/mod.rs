@@ -7,5 +7,5 @@ mod operation;
 pub(crate) mod rules;
 
 pub use intent::Returns;
-pub(crate) use intent::{Delivery, Edit, Intent, Known, Overwrite, Verb};
+pub(crate) use intent::{Delivery, Edit, Intent, Known, Overwrite, Scope, Verb};
 pub(crate) use operation::{Kind, Operation, Resend};

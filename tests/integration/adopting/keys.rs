@@ -275,3 +275,96 @@ async fn a_computed_partition_says_that_it_is_one() {
     table.put(&Task { project: "Apollo".into() }).send().await.unwrap();
     assert_eq!(table.query(Task::partition(Computed("apollo"))).count().await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn a_raw_value_does_not_reach_another_entitys_item() {
+    #[derive(Debug, PartialEq, DynamoEntity)]
+    #[dynamo(partition_key = "DIR#{dir:raw}", sort_key = "F#{path:raw}")]
+    struct File {
+        dir: String,
+        #[dynamo(key_only)]
+        path: String,
+        size: u8,
+    }
+    #[derive(Debug, PartialEq, DynamoEntity)]
+    #[dynamo(partition_key = "DIR#{dir:raw}", sort_key = "F#{path}#OLD")]
+    struct Old {
+        dir: String,
+        path: String,
+    }
+    #[derive(Debug, PartialEq, DynamoEntitySet)]
+    enum Entry {
+        File(File),
+        Old(Old),
+    }
+    let (table, old) =
+        (TestTable::of::<Entry>().await, || Old { dir: "a#b".into(), path: "x".into() });
+    table.put(&old()).send().await.unwrap();
+    let file = File { dir: "a#b".into(), path: "x#OLD".into(), size: 1 };
+    fails(table.put(&file).send().await, ErrorKind::WrongEntity, &[]);
+    fails(table.delete(&file).send().await, ErrorKind::WrongEntity, &[]);
+    assert_eq!(
+        table.query(File::partition("a#b")).of::<Entry>().all().await.unwrap(),
+        [Entry::Old(old())]
+    );
+}
+
+#[tokio::test]
+async fn a_range_over_unescaped_keys_holds_for_every_member_of_a_set() {
+    macro_rules! members {
+        ($($name:ident $key:literal $label:literal),*) => {$(
+            #[derive(DynamoEntity)]
+            #[dynamo(partition_key = "ALL", sort_key = $key, escape_keys = false, discriminator = $label)]
+            struct $name {
+                id: String,
+            }
+        )*};
+    }
+    members!(Order "O#{id}" "order", Line "O#{id}#LINE" "line");
+    #[derive(DynamoEntitySet)]
+    #[expect(dead_code, reason = "its items are only counted")]
+    enum Both {
+        Order(Order),
+        Line(Line),
+    }
+    let table = TestTable::of::<Both>().await;
+    table
+        .batch_write()
+        .put_all([Order { id: "c#x".into() }])
+        .put_all([Line { id: "c#x".into() }])
+        .send()
+        .await
+        .unwrap();
+    let id = Order::partition().id();
+    for (selection, count) in
+        [(id.clone().begins_with("c#"), 2), (id.clone().gt("c"), 2), (id.eq("c"), 0)]
+    {
+        assert_eq!(table.query(selection).of::<Both>().count().await.unwrap(), count);
+    }
+}
+
+#[tokio::test]
+async fn a_time_that_holds_the_delimiter_has_ranges() {
+    #[derive(Clone, DynamoValue)]
+    struct Millis(#[dynamo(time_format = "%FT%T%.3fZ")] Timestamp);
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = "ALL", sort_key = "E:{at}", delimiter = ":")]
+    struct Event {
+        #[dynamo(time_format = "%FT%T%.3fZ")]
+        at: Timestamp,
+        #[dynamo(updated_at)]
+        changed: Option<Millis>,
+    }
+    let (table, time) =
+        (TestTable::of::<Event>().await, |text: &str| text.parse::<Timestamp>().unwrap());
+    table.put(&Event { at: time("2024-05-06T07:08:09Z"), changed: None }).send().await.unwrap();
+    assert_eq!(
+        table
+            .query(Event::partition().at().le(time("2024-05-06T07:30:00Z")))
+            .count()
+            .await
+            .unwrap(),
+        1
+    );
+    assert_eq!(table.only_item().await["changed"].as_s().unwrap().len(), 24);
+}

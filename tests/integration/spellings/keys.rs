@@ -122,7 +122,9 @@ async fn an_index_finds_a_time_at_any_precision() {
     assert_eq!(ids(&table, field.clone().eq(at)).await, [2, 3]);
     assert_eq!(ids(&table, field.clone().between(at, DateTime::MAX)).await, [2, 3, 4]);
     assert_eq!(ids(&table, field.clone().gt(at)).await, [4]);
-    assert_eq!(ids(&table, field.lt(at)).await, [1]);
+    assert_eq!(ids(&table, field.clone().lt(at)).await, [1]);
+    altered(&table, ticket(5), r#"{"at": {"S": "2020-04-24T14:40"}}"#).await;
+    assert_eq!(ids(&table, field.eq(at)).await, [5, 2, 3]);
     assert!(table.audit(&Schema::new().including::<Ticket>()).send().await.unwrap().is_clean());
 }
 

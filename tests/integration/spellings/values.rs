@@ -201,3 +201,26 @@ fn times_are_read_as_java_and_temporal_write_them() {
     assert_eq!(stored.value("civil").unwrap(), Some(jiff::civil::date(2024, 5, 6).at(9, 30, 0, 0)));
     assert_eq!(stored.value("zoned").unwrap(), "2024-05-06T07:30:00Z".parse::<Timestamp>().ok());
 }
+
+#[tokio::test]
+async fn a_tagged_name_and_listed_bytes_are_compared_by_value() {
+    #[derive(Clone, PartialEq, DynamoValue)]
+    #[dynamo(tag = "kind")]
+    enum Standing {
+        #[dynamo(alias = "banned")]
+        Blocked,
+    }
+    #[derive(DynamoEntity)]
+    struct User {
+        #[dynamo(partition_key)]
+        id: u8,
+        standing: Standing,
+        hashes: Vec<Vec<u8>>,
+    }
+    let table = TestTable::of::<User>().await;
+    table.seed(r#"{"id": {"N": "1"}, "standing": {"M": {"kind": {"S": "banned"}}}, "hashes": {"L": [{"L": [{"N": "1"}]}]}}"#).await;
+    for condition in [User::STANDING.eq(Standing::Blocked), User::HASHES.contains(vec![1])] {
+        assert_eq!(table.scan::<User>().filter(condition.clone()).count().await.unwrap(), 1);
+        assert_eq!(table.scan::<User>().filter(!condition).count().await.unwrap(), 0);
+    }
+}

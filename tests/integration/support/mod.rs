@@ -137,7 +137,10 @@ impl TestTable {
         this
     }
 
+    /// `DYNASHARP_TEST_FROM_SDK` puts every table behind the SDK's own serializer and parser.
     pub async fn uncreated(sender: Sender) -> Self {
+        let sender =
+            std::env::var_os("DYNASHARP_TEST_FROM_SDK").map_or(sender, |_| Sender::ThroughSdk);
         let (server, config) = match external_endpoint().map(|endpoint| external_config(&endpoint))
         {
             Some(config) => (Client::new(&config), config),

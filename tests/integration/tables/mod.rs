@@ -426,8 +426,10 @@ async fn ttl_is_described_before_it_is_turned_on() {
     let (off, done, refused) =
         (|| ttl("DISABLED", ""), || Fault::reply("{}"), || Fault::error("ValidationException"));
     let on_found = async |replies: Vec<Fault>| {
-        run([look("ACTIVE")].into_iter().chain(replies), |c| c.if_not_exists().including::<Order>())
-            .await
+        run([look("ACTIVE")].into_iter().chain(replies), |c| {
+            c.if_not_exists().including::<Order>().time_to_live("expires_at")
+        })
+        .await
     };
     let elsewhere =
         [Drift::TimeToLive { expected: "expires_at".into(), found: Some("other".into()) }];

@@ -13,7 +13,6 @@ use crate::ops::Table;
 use crate::ops::request::Session;
 use crate::ops::write::random;
 use crate::transport::Effect;
-use crate::value::Attributes;
 use crate::wire::{self, Operation};
 use crate::write::rules::first_version;
 
@@ -48,7 +47,7 @@ pub(super) struct Done {
 
 pub(super) struct Failure {
     pub(super) error: Error,
-    pub(super) left: Vec<Attributes>,
+    pub(super) left: Vec<Vec<u8>>,
     /// Whether those may have been written.
     pub(super) in_doubt: bool,
 }
@@ -97,8 +96,8 @@ impl<'a> Chunk<'a> {
         self.entries.iter().map(|entry| entry.hash)
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = Attributes> {
-        self.entries.iter().map(|entry| PrimaryKey::attributes_of(&self.keys[entry.key.clone()]))
+    pub(super) fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.iter().map(|entry| &self.keys[entry.key.clone()])
     }
 
     pub(super) fn put<E: DynamoEntity>(&mut self, entity: &E) -> Result<()> {
@@ -110,7 +109,7 @@ impl<'a> Chunk<'a> {
                 write_unmanaged(entity, body)?;
                 let managed = table.managed_attributes(entity)?;
                 wire::write::finish_item(body, start, &managed)
-                    .map_err(|error| error.in_entity(E::META.name))
+                    .map_err(|error| E::META.hide_extra(error).in_entity(E::META.name))
             })
         })
     }
@@ -185,7 +184,7 @@ impl<'a> Chunk<'a> {
         let failure =
             self.send_until_empty(session, &mut in_doubt).await.err().map(|error| Failure {
                 in_doubt: in_doubt || error.kind() == ErrorKind::OutcomeUnknown,
-                left: self.keys().collect(),
+                left: self.keys().map(<[u8]>::to_vec).collect(),
                 error,
             });
         Done { hashes, failure }
@@ -203,7 +202,10 @@ impl<'a> Chunk<'a> {
                 first.clone()
             };
             let effect = if has_versions { Effect::Unrepeatable } else { Effect::Repeatable };
-            match session.call_sealed(self.table, Operation::BatchWriteItem, body, effect).await {
+            match session
+                .call_sealed(self.table, Operation::BatchWriteItem, body, effect, None)
+                .await
+            {
                 Ok(answer) => {
                     *in_doubt |= answer.followed_doubt;
                     self.keep_unprocessed(&answer.body).map_err(Error::into_unknown_outcome)?;

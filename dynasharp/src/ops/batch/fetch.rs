@@ -7,7 +7,7 @@ use std::task::{Poll, ready};
 use foldhash::{HashMap, HashMapExt};
 use futures_util::stream::{self, Stream, StreamExt};
 
-use super::{Resends, unasked};
+use super::{Linger, Resends, unasked};
 use crate::entity::{EntityMeta, Envelope, Found, Lookup, Readable};
 use crate::error::{Error, Result};
 use crate::key::{Parts, PrimaryKey};
@@ -37,9 +37,15 @@ impl Keys {
     ) -> impl Stream<Item = Result<Self>> + use<K, S> {
         let meta = table.resolve(K::Output::MEMBERS[0].entity);
         let (mut keys, mut filling) = (Box::pin(keys.fuse()), Self::default());
+        let mut linger = Linger::default();
         stream::poll_fn(move |context| {
             while filling.places.len() < MAX_KEYS
-                && let Some(key) = ready!(keys.poll_next_unpin(context))
+                && let Some(key) = match keys.poll_next_unpin(context) {
+                    Poll::Pending if !filling.places.is_empty() => {
+                        ready!(linger.poll(context).map(|()| None))
+                    }
+                    poll => ready!(poll),
+                }
             {
                 if filling.places.is_empty() {
                     let expected = keys.get_ref().size_hint().0.saturating_add(1).min(MAX_KEYS);
@@ -58,6 +64,7 @@ impl Keys {
                 }
                 filling.places.push(start..filling.json.len());
             }
+            linger = Linger::default();
             Poll::Ready((!filling.places.is_empty()).then(|| Ok(std::mem::take(&mut filling))))
         })
     }

@@ -5,7 +5,11 @@ mod fetch;
 mod get;
 mod write;
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
+
+use tokio::time::{Sleep, sleep};
 
 pub use get::BatchGet;
 pub use write::{BatchWrite, Batchable, Checked, Unchecked};
@@ -15,6 +19,18 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::transport::backoff;
 
 const DEFAULT_CONCURRENCY: usize = 8;
+
+/// How long a request that is not full waits for an input that has paused.
+const LINGER: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+struct Linger(Option<Pin<Box<Sleep>>>);
+
+impl Linger {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.0.get_or_insert_with(|| Box::pin(sleep(LINGER))).as_mut().poll(context)
+    }
+}
 
 /// Paces the resending of work that DynamoDB left unprocessed.
 #[derive(Default)]

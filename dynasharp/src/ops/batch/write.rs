@@ -8,11 +8,12 @@ use std::task::{Context, Poll};
 use futures_util::future::{Either, select};
 use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
 
-use super::DEFAULT_CONCURRENCY;
 use super::chunk::{Chunk, Done, Failure};
+use super::{DEFAULT_CONCURRENCY, Linger};
 use crate::debug::opaque_debug;
-use crate::entity::{DynamoEntity, EntityKey, Keyed, Version};
-use crate::error::{Details, Error, ErrorKind, Result, Unwritten};
+use crate::entity::{DynamoEntity, EntityKey, Item, Keyed, Version};
+use crate::error::{Details, Error, ErrorKind, KeyList, Result, Unwritten};
+use crate::key::PrimaryKey;
 use crate::ops::Table;
 use crate::ops::request::{Settings, settings_methods};
 
@@ -153,14 +154,17 @@ impl<'a, V> BatchWrite<'a, V> {
             failure: None,
             unwritten: Unwritten::default(),
         };
-        let mut chunk = Chunk::new(table, <_>::default());
+        let (mut chunk, mut linger) = (Chunk::new(table, <_>::default()), Linger::default());
         for (mut input, ends) in self.inputs {
             loop {
                 if run.failure.is_some() && !ends {
                     run.unwritten.stream_unread = true;
                     break;
                 }
-                let filling = poll_fn(|context| fill(&mut chunk, &mut input, context));
+                let filling = poll_fn(|context| match fill(&mut chunk, &mut input, context) {
+                    Poll::Pending if !chunk.is_empty() => linger.poll(context).map(|()| Stop::Full),
+                    poll => poll,
+                });
                 let Some(stop) = run.meanwhile(session.in_time(filling)).await else { continue };
                 match stop {
                     None => {
@@ -168,9 +172,14 @@ impl<'a, V> BatchWrite<'a, V> {
                         run.failure.get_or_insert_with(|| Error::new(ErrorKind::Timeout, message));
                     }
                     Some(Stop::Ended) => break,
-                    Some(Stop::Full) => run.start(chunk.take(), |chunk| chunk.send(session)).await,
+                    Some(Stop::Full) => {
+                        linger = Linger::default();
+                        run.start(chunk.take(), |chunk| chunk.send(session)).await
+                    }
                     Some(Stop::Invalid(error)) => {
-                        run.unwritten.not_written.extend(error.key().cloned());
+                        let key =
+                            error.key().and_then(|key| Item::from(key.clone()).to_json().ok());
+                        note(&mut run.unwritten.not_written, key);
                         run.unwritten.invalid_keys += usize::from(error.key().is_none());
                         run.failure.get_or_insert(error);
                     }
@@ -191,6 +200,10 @@ impl<'a, V> BatchWrite<'a, V> {
             .in_operation("BatchWriteItem", table.name())
             .with(Details::Unwritten(run.unwritten)))
     }
+}
+
+fn note(list: &mut KeyList, keys: impl IntoIterator<Item: AsRef<[u8]>>) {
+    keys.into_iter().for_each(|key| list.push(key.as_ref(), PrimaryKey::attributes_of));
 }
 
 enum Stop {
@@ -228,7 +241,7 @@ impl<F: Future<Output = Done>> Run<F> {
         })
         .await;
         if self.failure.is_some() {
-            return self.unwritten.not_written.extend(chunk.keys());
+            return note(&mut self.unwritten.not_written, chunk.keys());
         }
         self.busy.extend(chunk.hashes());
         self.flying.push(send(chunk));
@@ -255,7 +268,7 @@ impl<F: Future<Output = Done>> Run<F> {
         }
         if let Some(Failure { error, left, in_doubt }) = failure {
             let Unwritten { unknown, not_written, .. } = &mut self.unwritten;
-            if in_doubt { unknown } else { not_written }.extend(left);
+            note(if in_doubt { unknown } else { not_written }, left);
             self.failure.get_or_insert(error);
         }
     }

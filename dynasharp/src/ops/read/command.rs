@@ -290,7 +290,8 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
             }
             return Ok(());
         }
-        let mut pager = Box::new(Pager::new(lanes, None, usize::MAX)?);
+        let pager = Pager::new(lanes, None, usize::MAX)?;
+        let mut pager = Box::new(if counts { pager.unordered() } else { pager });
         while let Some(item) = pager.next(None).await? {
             take(item?, 0);
         }

@@ -14,7 +14,8 @@ const FORMAT: u8 = 2;
 /// Its fingerprint had no defined form, and so cannot be checked.
 const FIRST_FORMAT: u8 = 1;
 const HEADER: usize = 1 + 16;
-const MAX_BYTES: usize = 256 * 1024;
+/// Room for a thousand partitions with the longest keys.
+const MAX_BYTES: usize = 8 * 1024 * 1024;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Position {
@@ -70,7 +71,7 @@ pub(super) fn foreign_cursor() -> Error {
 
 fn decode_text(text: &str) -> Result<Vec<u8>> {
     if text.len() > 2 * MAX_BYTES {
-        return Err(invalid("the cursor is over the limit of 512 KB"));
+        return Err(invalid("the cursor is over the limit of 16 MB"));
     }
     URL_SAFE_NO_PAD.decode_to_vec(text).map_err(|_| damaged())
 }
@@ -89,7 +90,7 @@ impl Cursor {
         json::close(&mut bytes, b']');
         if bytes.len() > MAX_BYTES {
             return Err(Error::request(
-                "the cursor would be over 256 KB; page through fewer partitions or segments",
+                "the cursor would be over 8 MB; page through fewer partitions or segments",
             ));
         }
         Ok(Self(bytes))

@@ -168,7 +168,7 @@ fn member_span(
         let fits = |key: &'static KeyAttribute| {
             key.template()
                 .zip(value.as_ref().and_then(KeyValue::as_text))
-                .is_none_or(|(template, value)| template.has_shape(value))
+                .is_none_or(|(template, value)| template.contents(value).is_some())
         };
         if keys(partition).next().is_some() && !keys(partition).any(fits) {
             continue;

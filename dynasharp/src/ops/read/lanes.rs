@@ -1,5 +1,6 @@
 //! A planned read, and whether an item that DynamoDB returned for it really matches.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::Bound;
 
@@ -9,7 +10,7 @@ use super::lane::Lane;
 use crate::entity::{Derived, EntityMeta, Envelope, IndexMeta, Loaded, Trust};
 use crate::error::Result;
 use crate::expr::Test;
-use crate::key::{KeyAttribute, Parts, SortTest};
+use crate::key::{KeyAttribute, Parts, SortRange, SortTest};
 use crate::ops::Table;
 use crate::ops::request::Settings;
 use crate::value::{Attributes, Scalar};
@@ -24,8 +25,8 @@ pub(super) struct Lanes {
     pub(super) include_expired: bool,
     pub(super) trust: Trust,
     pub(super) index: Option<&'static IndexMeta>,
-    /// Whether replies hold the fields that the index's keys are made from.
-    pub(super) can_refresh: bool,
+    /// The attributes that the index has, unless that is all.
+    pub(super) at_hand: Option<Vec<&'static str>>,
     pub(super) concurrency: usize,
     /// The sort key that is read, then the other attributes of a position.
     pub(super) position_names: SmallVec<[&'static str; 4]>,
@@ -35,6 +36,10 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
+    pub(super) fn has(&self, attribute: &str) -> bool {
+        self.at_hand.as_ref().is_none_or(|names| names.contains(&attribute))
+    }
+
     #[inline]
     pub(super) fn admits(
         &self,
@@ -42,10 +47,8 @@ impl Lanes {
         envelope: &Envelope<'_>,
         member: &EntityMeta,
     ) -> Result<bool> {
-        let may_be_stale = self.index.is_some()
-            && !envelope.has_fresh_keys
-            && self.can_refresh
-            && !member.derived_keys.is_empty();
+        let may_be_stale =
+            self.index.is_some() && !envelope.has_fresh_keys && !member.derived_keys.is_empty();
         let verdict = match &lane.range {
             _ if may_be_stale => None,
             Some(_) => self.is_in_range(lane, member, envelope.watched()?.as_deref()),
@@ -74,10 +77,28 @@ impl Lanes {
             (None, _) => Some(true),
             (Some(range), Some(key)) if !range.yields_to(&lane.siblings, key) => {
                 let needs_owner = range.template.can_be_ambiguous() || !range.template.escapes;
-                range.contains(key, needs_owner && member.is(self.entity))
+                match needs_owner.then(|| self.range_of(range, member)).flatten() {
+                    Some(own) => own.contains(key, true),
+                    None => range.contains(key, false),
+                }
             }
             _ => Some(false),
         }
+    }
+
+    /// The range over the member's own template, if it has one that fits.
+    fn range_of<'a>(
+        &self,
+        range: &'a SortRange,
+        member: &EntityMeta,
+    ) -> Option<Cow<'a, SortRange>> {
+        if member.is(self.entity) {
+            return Some(Cow::Borrowed(range));
+        }
+        let keys = member.all_keys().filter(|key| key.name == self.position_names[0]);
+        keys.filter_map(KeyAttribute::template)
+            .find_map(|template| range.over(template))
+            .map(Cow::Owned)
     }
 
     fn admits_item(
@@ -92,13 +113,15 @@ impl Lanes {
         }
         let fields = |sources| Loaded::from_item(member, sources, &item);
         let key = item.get(self.position_names[0]).and_then(|key| key.as_s().ok());
-        let is_in_range =
-            match (self.is_in_range(lane, member, key.map(String::as_str)), &lane.range) {
-                (None, Some(range)) => range.contains_fields(&fields(
-                    range.template.slots().fold(0, |all, slot| all | slot.input.sources),
-                )?)?,
-                (verdict, _) => verdict == Some(true),
-            };
+        let is_in_range = match (
+            self.is_in_range(lane, member, key.map(String::as_str)),
+            lane.range.as_ref().and_then(|range| self.range_of(range, member)),
+        ) {
+            (None, Some(range)) => range.contains_fields(&fields(
+                range.template.slots().fold(0, |all, slot| all | slot.input.sources),
+            )?)?,
+            (verdict, _) => verdict == Some(true),
+        };
         for (asked, parts) in &lane.doubtful {
             let text = |key: &KeyAttribute| key.template().map(|template| template.text);
             if let Some(key) =
@@ -125,6 +148,13 @@ impl Lanes {
             .iter()
             .filter(|key| self.index.is_some_and(|index| key.serves(index.name)))
         {
+            if !member
+                .attributes_of(key.sources() & !member.exact_key_sources())
+                .iter()
+                .all(|name| self.has(name))
+            {
+                continue;
+            }
             let Ok(fields) = Loaded::from_item(member, key.sources(), item) else { continue };
             match key.derive(&fields, key.sources()) {
                 Ok(Derived::Absent) => return false,

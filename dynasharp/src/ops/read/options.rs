@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::fingerprint;
 use super::lane::{Lane, key_attributes};
 use super::lanes::Lanes;
-use super::projection::{projection, projects_key_fields};
+use super::projection::{at_hand, projection};
 use super::select::Selection;
 use crate::entity::{EntityMeta, IndexMeta, SetMember, Trust};
 use crate::error::{Error, Result};
@@ -95,13 +95,16 @@ impl Options {
             include_expired: self.include_expired,
             trust: self.trust,
             index,
-            can_refresh: true,
+            at_hand: None,
             concurrency: self.concurrency,
             sort_len: sort.len(),
             position_names,
             residual,
         };
-        read.can_refresh = projects_key_fields(&read, members);
+        read.at_hand = at_hand(&read, members);
+        // Where an index lacks the attributes that tell an entity, its key must do.
+        let is_untold = |SetMember { entity, .. }: &SetMember| entity.discriminator.is_none();
+        read.trust.key_shape |= read.at_hand.is_some() && members.iter().all(is_untold);
         let projection = projection(&read, &lanes, index, members, counts, &filter)?;
         for (position, lane) in lanes.iter_mut().enumerate() {
             if [&lane.key_test, &filter, &read.residual]

@@ -11,7 +11,7 @@ use super::fingerprint::Fingerprint;
 use super::lane::Lane;
 use super::lanes::Lanes;
 use crate::entity::{Envelope, Found, Readable};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::key::KeyValue;
 use crate::ops::request::{Session, expiry_for};
 use crate::transport::Effect;
@@ -71,6 +71,12 @@ impl Lanes {
         );
         drop(envelope);
         let next = last.map_err(explain)?.map_or(Position::End, Position::After);
+        if next == *start {
+            return Err(explain(Error::new(
+                ErrorKind::Unavailable,
+                "the server gave the same page's end twice, so the read would never end",
+            )));
+        }
         Ok((reply, next))
     }
 
@@ -107,6 +113,7 @@ pub(super) struct Pager<T> {
     /// Lanes with rows at hand; in a merge, by their first row's sort key.
     ready: BTreeSet<(Vec<KeyValue>, usize)>,
     requests_left: usize,
+    is_ordered: bool,
 }
 
 impl<T: Readable> Pager<T> {
@@ -149,13 +156,19 @@ impl<T: Readable> Pager<T> {
             states: positions.into_iter().map(state).collect(),
             ready: BTreeSet::new(),
             requests_left: max_requests,
+            is_ordered: lanes.is_query,
             session: lanes.settings.start(),
             lanes,
         })
     }
 
+    /// Gives the items in any order, and so holds only the pages of the lanes that are running.
+    pub(super) fn unordered(self) -> Self {
+        Self { is_ordered: false, ..self }
+    }
+
     fn merges(&self) -> bool {
-        self.lanes.is_query && self.states.len() > 1
+        self.is_ordered && self.states.len() > 1
     }
 
     /// Files a lane under `ready` or `hungry`, unless it has ended.
@@ -172,8 +185,12 @@ impl<T: Readable> Pager<T> {
                 self.ready.insert((key, lane));
             }
             Some(_) => drop(self.ready.insert((Vec::new(), lane))),
+            // A lane that has begun goes on first, so that few are running at a time.
+            None if state.next != Position::End && self.lanes.is_query && !self.is_ordered => {
+                self.hungry.push_front(lane)
+            }
             None if state.next != Position::End => self.hungry.push_back(lane),
-            None => {}
+            None => (self.states[lane].reply, self.states[lane].rows) = <_>::default(),
         }
         Ok(())
     }

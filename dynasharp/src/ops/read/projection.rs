@@ -32,7 +32,8 @@ pub(super) fn projection<'a>(
     let Some(mut projected) = projected else {
         coarse().for_each(|field| needed.extend_from_slice(field.aliases));
         needed.extend_from_slice(&read.position_names);
-        members.iter().for_each(|member| needed.extend(key_fields(member.entity, index)));
+        let key_fields = members.iter().flat_map(|member| key_fields(member.entity, index));
+        key_fields.filter(|name| read.has(name)).for_each(|name| needed.push(name));
         return Ok(projected_names(members, needed));
     };
     projected.extend(&read.position_names);
@@ -47,19 +48,17 @@ fn key_fields(entity: &EntityMeta, index: Option<&IndexMeta>) -> Vec<&'static st
     entity.attributes_of(keys.fold(0, |sources, key| sources | key.sources()))
 }
 
-/// Whether the index has the fields that show if an item's keys there are stale.
-pub(super) fn projects_key_fields(read: &Lanes, members: &[SetMember]) -> bool {
-    let Some(projected) = read.index.and_then(|index| projected_by(read.entity, index, members))
-    else {
-        return true;
-    };
-    members.iter().all(|SetMember { entity, .. }| {
-        let in_key = entity.attributes_of(entity.exact_key_sources());
-        let is_there = |name: &&str| {
-            [&projected[..], &read.position_names, &in_key].iter().any(|names| names.contains(name))
-        };
-        key_fields(entity, read.index).iter().all(is_there)
-    })
+/// The attributes that can be had from the index, unless that is all.
+pub(super) fn at_hand(read: &Lanes, members: &[SetMember]) -> Option<Vec<&'static str>> {
+    let index = read.index?;
+    let declared = members.iter().find_map(|SetMember { entity, .. }| {
+        entity.indexes.iter().find(|own| own.name == index.name).map(|own| (*entity, *own))
+    });
+    let (entity, index) =
+        declared.filter(|_| read.entity.is_untyped()).unwrap_or((read.entity, index));
+    let mut names = projected_by(entity, index, members)?;
+    names.extend(&read.position_names);
+    Some(names)
 }
 
 /// What the entities declare that the index projects, unless that is everything.

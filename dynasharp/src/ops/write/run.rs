@@ -37,6 +37,8 @@ pub(super) struct InFlight {
     operation: wire::Operation,
     body: Bytes,
     since: Option<Instant>,
+    /// The correction of the clock that it went by, if it went by the clock.
+    skew: Option<i64>,
 }
 
 /// Whose token makes the writes a transaction.
@@ -113,7 +115,7 @@ impl<'a> Run<'a> {
         mut edit: impl FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Outcome> {
         for (step, write) in self.writes.iter().enumerate() {
-            if !matches!(write.intent.verb, Verb::Repair | Verb::Check { .. }) {
+            if !matches!(write.intent.verb, Verb::Repair(_) | Verb::Check { .. }) {
                 write
                     .table
                     .admit_writer(write.intent.meta)
@@ -130,6 +132,11 @@ impl<'a> Run<'a> {
             let request = match in_flight {
                 Some(request) => request,
                 None => {
+                    let skew = self.writes[0].table.client().transport.clock.skew();
+                    let is_timed = |write: &Write| {
+                        write.intent.meta.ttl.is_some() || write.intent.meta.stamp_sources() != 0
+                    };
+                    let skew = self.writes.iter().any(|write| is_timed(write)).then_some(skew);
                     let mut operations = SmallVec::with_capacity(self.writes.len());
                     while operations.len() < self.writes.len() {
                         let step = operations.len();
@@ -153,6 +160,7 @@ impl<'a> Run<'a> {
                         operation,
                         body: self.session.seal(body),
                         since,
+                        skew,
                     })
                 }
             };
@@ -171,7 +179,7 @@ impl<'a> Run<'a> {
             let table = &self.writes[0].table;
             let error = match self
                 .session
-                .call_sealed(table, request.operation, request.body.clone(), effect)
+                .call_sealed(table, request.operation, request.body.clone(), effect, request.skew)
                 .await
             {
                 Ok(answer) => {
@@ -301,6 +309,10 @@ impl<'a> Run<'a> {
             if !goes_on {
                 return Err(self.explain(error));
             }
+        } else if error.is_about_the_clock() {
+            // What was learnt of the items went by the wrong time too.
+            (*in_flight, self.known) = (None, Vec::new());
+            return Ok(None);
         } else if refused.is_empty() {
             let operations =
                 in_flight.take().map(|request| request.plan.operations).unwrap_or_default();

@@ -14,7 +14,7 @@ pub(super) fn check(draft: &Draft<'_>) -> Ruling {
         let (name, size) = (path.attribute(), value.size());
         if size > MAX_ITEM_SIZE {
             let error = Error::value("the value is over DynamoDB's limit of 400 KB for an item");
-            return Err(error.in_field(name).into());
+            return Err(draft.meta.hide_extra(error.in_field(name)).into());
         }
         if let Some(key) = draft.meta.index_keys.iter().find(|key| key.name == name) {
             key.check_stored(value.attribute_type(), size)?;

@@ -10,6 +10,7 @@ mod index_keys;
 mod limits;
 mod parts;
 mod presence;
+mod repair;
 mod resend;
 mod returned;
 mod seen;
@@ -17,7 +18,7 @@ mod stamps;
 mod upsert;
 mod version;
 
-pub(crate) use index_keys::stale_index_keys;
+pub(crate) use repair::stale_index_keys;
 pub(crate) use version::first as first_version;
 
 use super::operation::{CONDITION_FAILED, Failure, Guard};
@@ -90,6 +91,7 @@ pub(crate) fn plan(
     version::add(draft)?;
     stamps::add(draft)?;
     index_keys::add(draft)?;
+    repair::add(draft)?;
     limits::check(draft)?;
 
     // How it is sent.

@@ -3,7 +3,10 @@
 
 use super::{Draft, presence};
 use crate::error::ErrorKind;
-use crate::expr::Test;
+use crate::expr::{RawPath, Test};
+
+/// As many as leave room in a condition.
+const MAX_TELLING: usize = 16;
 
 pub(super) fn require(draft: &mut Draft<'_>) {
     let (intent, meta) = (draft.intent, draft.meta);
@@ -23,7 +26,9 @@ pub(super) fn require(draft: &mut Draft<'_>) {
         None => {
             let given = |name| intent.key_fields.iter().find(|(field, _)| *field == name).map(|(_, value)| value.value());
             let is_same = Test::all(names.map(|name| Test::unchanged(name, given(name).as_deref())));
-            draft.assume(presence::exists(draft).negated().or(is_same));
+            let telling = meta.telling_fields().filter(|_| meta.discriminator.is_none());
+            let is_ours = Test::all(telling.take(MAX_TELLING).map(|field| Test::exists(RawPath::named(field.name))));
+            draft.assume(presence::exists(draft).negated().or(is_same.and(is_ours)));
         }
     }
 }

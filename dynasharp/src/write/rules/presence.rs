@@ -12,7 +12,7 @@ pub(super) fn needed(intent: &Intent) -> Option<bool> {
         Verb::Delete => intent.expected_version.filter(|version| *version != 0).map(|_| true),
         Verb::Check { exists } => Some(*exists),
         Verb::Upsert(_) => None,
-        Verb::Update(_) | Verb::Modify | Verb::Repair => Some(true),
+        Verb::Update(_) | Verb::Modify | Verb::Repair(_) => Some(true),
     }
 }
 

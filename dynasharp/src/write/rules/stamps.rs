@@ -11,6 +11,9 @@ use crate::write::{Overwrite, Verb};
 fn stamp(input: &Input, time: Moment) -> Result<Scalar<'static>> {
     match (input.form.class, input.at) {
         (Class::Epoch { per_second }, _) => Ok(Scalar::integer(time.ticks(per_second))),
+        (Class::Time(style @ TimeStyle::Declared(declared)), None) => {
+            Ok(Scalar::Time(declared.format.rounded(time), style))
+        }
         (Class::Time(TimeStyle::Utc), _) | (_, None) => Ok(Scalar::Time(time, TimeStyle::Utc)),
         (_, Some(converted)) => converted(time).map_err(|error| error.in_field(input.name)),
     }

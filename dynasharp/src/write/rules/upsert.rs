@@ -8,6 +8,12 @@ use crate::write::Verb;
 pub(super) fn complete(draft: &mut Draft<'_>) -> Ruling {
     let (intent, meta) = (draft.intent, draft.meta);
     let Verb::Upsert(own) = &intent.verb else { return Ok(()) };
+    if meta.record.flattened.iter().any(|record| record.is_enum) {
+        return Err(Error::request(
+            "an upsert cannot choose a flattened enum's variant; use `put` or `modify`",
+        )
+        .into());
+    }
     let (mut fills, mut lacking) = (Vec::new(), Vec::new());
     for field in meta.record.all_fields() {
         let depth = own
