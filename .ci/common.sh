@@ -10,6 +10,14 @@ install_python_tools() {
     "$python" -m pip install --quiet --disable-pip-version-check -r .ci/requirements.txt
 }
 
+free_port() {
+    "$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+wait_for_port() {
+    timeout 60 bash -c "until (: </dev/tcp/127.0.0.1/$1) 2>/dev/null; do sleep 0.2; done"
+}
+
 example() {
     cargo run --quiet --example "$1" -- "${@:2}"
 }

@@ -5,9 +5,9 @@ npm install --prefix tests/node --no-package-lock --no-audit --no-fund --ignore-
 # Serves on a free loopback port, and puts the URL in the variable named $1.
 start_moto() {
     local port
-    port=$("$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    port=$(free_port)
     "$tools/python/bin/moto_server" --host 127.0.0.1 --port "$port" >"$scratch/$1.log" 2>&1 &
-    timeout 60 bash -c "until (: </dev/tcp/127.0.0.1/$port) 2>/dev/null; do sleep 0.2; done"
+    wait_for_port "$port"
     export "$1=http://127.0.0.1:$port"
 }
 

@@ -175,6 +175,7 @@ async fn neither_endless_unprocessed_work_nor_an_idle_stream_hangs() {
         fails(shop.batch_write().put_all(products(3)).send().await, ErrorKind::Throttled, &[]);
     assert_eq!(error.unwritten().unwrap().not_written.len(), 3);
 
+    faults.script([Fault::reply("{}")]);
     let idle = stream::iter(products(2)).chain(stream::pending());
     let error = fails(
         shop.batch_write().put_stream(idle).timeout(Duration::from_secs(5)).send().await,
@@ -182,7 +183,7 @@ async fn neither_endless_unprocessed_work_nor_an_idle_stream_hangs() {
         &[],
     );
     let left = error.unwritten().unwrap();
-    assert_eq!((left.not_written.len(), left.stream_unread), (2, true));
+    assert_eq!((left.not_written.len(), left.stream_unread), (0, true));
 }
 
 #[tokio::test(start_paused = true)]

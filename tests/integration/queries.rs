@@ -348,18 +348,18 @@ async fn a_spent_budget_gives_the_matches_so_far_and_a_cursor() {
 #[tokio::test]
 async fn an_empty_reply_is_not_the_end() {
     let (shop, faults) = scripted(Sender::Direct);
-    let empty = || {
+    let empty = |n: u32| {
         Fault::reply(
-            json!({"Items": [], "LastEvaluatedKey": {"pk": {"S": "CUSTOMER#a"}, "sk": {"S": "ORDER#0"}}}),
+            json!({"Items": [], "LastEvaluatedKey": {"pk": {"S": "CUSTOMER#a"}, "sk": {"S": format!("ORDER#0{n:03}")}}}),
         )
     };
     faults.script([
-        empty(),
-        empty(),
+        empty(0),
+        empty(1),
         Fault::reply(format!(r#"{{"Items":[{}]}}"#, canonical(&order("a", 1).to_item().unwrap()))),
     ]);
     assert_eq!(shop.query(Order::partition("a")).first().await.unwrap(), Some(order("a", 1)));
-    faults.script((0..100).map(|_| empty()));
+    faults.script((0..100).map(empty));
     assert!(shop.query(Order::partition("a")).page(1, None).await.unwrap().next.is_some());
     assert_eq!(faults.unused(), 0);
 }
@@ -391,7 +391,7 @@ async fn a_cursor_is_tied_to_its_query_and_cannot_be_forged() {
     fails(Cursor::open(&sealed, &CursorKey::random()), invalid, &["another key"]);
     fails(Cursor::open(&cursor.to_plain(), &key), invalid, &[]);
     fails(Cursor::from_plain(&sealed), invalid, &["damaged"]);
-    fails(Cursor::from_plain(&"A".repeat(600_000)), invalid, &["limit"]);
+    fails(Cursor::from_plain(&"A".repeat(20_000_000)), invalid, &["limit"]);
 
     let plain = cursor.to_plain();
     let mut accepted = 0;

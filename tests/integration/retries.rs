@@ -386,7 +386,7 @@ async fn a_transaction_is_resent_only_if_every_reason_may_pass() {
         fails(send().await, ErrorKind::OutcomeUnknown, &[]);
         let requests = faults.take_requests();
         assert!(requests[3].at - requests[2].at >= Duration::from_secs(5));
-        assert!(requests.iter().all(|request| request.body == requests[0].body));
+        assert!(requests.iter().all(|request| request.json() == requests[0].json()));
     }
 }
 

@@ -230,6 +230,9 @@ impl CreateTable {
 
         let mut time_to_live_enabled = false;
         if let Some(attribute) = &layout.ttl {
+            if !only_checks {
+                judge(&progress.drift)?;
+            }
             progress.step = "setting up the time to live";
             let mut found = match only_checks || created {
                 true => Some(self.table.active_ttl().await?),

@@ -86,6 +86,7 @@ impl Session {
         self.call_sealed(table, operation, self.seal(body), effect, None)
     }
 
+    #[inline]
     pub(crate) async fn call_sealed(
         &self,
         table: &Table,

@@ -60,6 +60,7 @@ impl Schema {
     ///
     /// If the schema or the name is not valid.
     pub fn to_terraform(&self, table: &str) -> Result<String> {
+        let table = super::bare_name(table);
         let (request, ttl) = self.exported(table)?;
         let mut resource = Block::new(format!(
             "resource \"aws_dynamodb_table\" \"table_{}\"",

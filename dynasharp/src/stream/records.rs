@@ -44,12 +44,12 @@ impl<'a> Records<'a> {
     pub(super) fn open(event: &'a str) -> Result<Self> {
         let start = Reader::new(event.trim_start_matches('\u{feff}'));
         let open = |mut json: Reader<'a>| {
-            if json.eat("[") {
+            if json.expect("[").is_ok() {
                 return Ok((json, Wrapping::List));
             }
             json.expect("{")?;
             match find(&mut json, true, &["Records", "dynamodb"])? {
-                Some(0) if json.eat("[") => Ok((json, Wrapping::Event)),
+                Some(0) if json.expect("[").is_ok() => Ok((json, Wrapping::Event)),
                 Some(1) => Ok((start, Wrapping::Nothing)),
                 _ => Err(Error::decode("it has no list of `Records`")),
             }

@@ -148,6 +148,7 @@ impl From<Lost> for Failure {
 }
 
 impl Transport {
+    #[inline]
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Answer> {
         let span = span::open(call.operation.name(), call.table);
         let result = pin!(self.send_with_retries(&call, &span)).instrument(span.clone()).await;
@@ -163,6 +164,7 @@ impl Transport {
         self.policy.permit(&Lost::midway(error.clone()).into(), losses).map(|(wait, _)| wait)
     }
 
+    #[inline]
     async fn send_with_retries(&self, call: &Call<'_>, span: &tracing::Span) -> Result<Answer> {
         let mut now = Instant::now();
         let own_deadline = self.policy.call_limit.and_then(|limit| now.checked_add(limit));
@@ -203,6 +205,7 @@ impl Transport {
         }
     }
 
+    #[inline]
     async fn attempt(
         &self,
         call: &Call<'_>,
@@ -264,7 +267,7 @@ impl Transport {
             return Err(self.refused(&reply, skew));
         } else if text.starts_with(b"{")
             && text.ends_with(b"}")
-            && (!call.is_done_by_success() || wire::check_reply(text).is_ok())
+            && (!call.is_done_by_success() || text.len() == 2 || wire::check_reply(text).is_ok())
         {
             return Ok(reply.body);
         } else {
@@ -295,6 +298,7 @@ impl Transport {
 }
 
 /// Sets no timer for a future that is ready at once.
+#[inline]
 pub(crate) async fn within<T>(
     until: Option<Instant>,
     future: impl Future<Output = T>,

@@ -119,6 +119,7 @@ impl Route {
         Ok(request)
     }
 
+    #[inline]
     pub(super) async fn send(
         &self,
         operation: Operation,
@@ -156,6 +157,7 @@ impl Route {
     }
 }
 
+#[inline]
 async fn read_body(body: &mut SdkBody) -> Result<Bytes, Lost> {
     let announced = usize::try_from(Body::size_hint(body).lower()).unwrap_or(usize::MAX);
     // A reply in one piece is never copied.

@@ -133,7 +133,7 @@ fn judge<
         },
         Err(SdkError::TimeoutError(_)) => Lost::timed_out(witness.was_sent()),
         Err(error) => match raw {
-            Some(raw) if raw.status != 200 => return Ok(raw),
+            Some(raw) if !witness.was_parsed() => return Ok(raw),
             _ => lost(error, witness.was_sent()),
         },
     };

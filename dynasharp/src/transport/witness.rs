@@ -24,6 +24,7 @@ struct Exchange {
     /// Set once the request is about to leave.
     sent: AtomicBool,
     confirmed: AtomicBool,
+    parsed: AtomicBool,
     reply: Mutex<Option<Reply>>,
 }
 
@@ -46,6 +47,11 @@ impl Witness {
 
     pub(super) fn was_confirmed(&self) -> bool {
         self.0.confirmed.load(Ordering::Relaxed)
+    }
+
+    /// Whether the SDK read the reply as a success.
+    pub(super) fn was_parsed(&self) -> bool {
+        self.0.parsed.load(Ordering::Relaxed)
     }
 
     pub(super) fn take_reply(&self) -> Option<Reply> {
@@ -118,6 +124,7 @@ impl Intercept for Witness {
         _: &RuntimeComponents,
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
+        self.0.parsed.store(context.output_or_error().is_ok(), Ordering::Relaxed);
         *self.0.reply.lock().unwrap_or_else(PoisonError::into_inner) =
             Reply::copied(context.response());
         Ok(())

@@ -44,7 +44,7 @@ fn write((table, intent, operation): Step<'_>, out: &mut Vec<u8>) -> Result<()> 
     out.extend_from_slice(&table.opening);
     let guards = operation.guards.iter().map(|guard| &guard.test);
     let waived =
-        operation.waiver.clone().map(|waiver| Test::all(guards.clone().cloned()).or(waiver));
+        operation.waiver.clone().map(|waiver| Test::all(guards.clone().cloned()).or(*waiver));
     let mut renderer = Renderer::new();
     if operation.kind == Kind::Put {
         out.extend_from_slice(b"\"Item\":");

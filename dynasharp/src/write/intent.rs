@@ -121,7 +121,7 @@ pub(crate) struct Edit {
 }
 
 impl Intent {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(meta: &'static EntityMeta, key: PrimaryKey, verb: Verb) -> Self {
         Self {
             meta,
@@ -140,7 +140,7 @@ impl Intent {
     }
 
     /// `meta` has the key's names if the entity is untyped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put<E: DynamoEntity>(
         meta: &'static EntityMeta,
         entity: &E,

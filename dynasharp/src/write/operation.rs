@@ -16,7 +16,7 @@ pub(crate) struct Operation {
     /// By when the item counts as expired, if it can.
     pub(crate) expiry: Option<Expiry>,
     /// A test on which the write goes ahead whatever its guards say.
-    pub(crate) waiver: Option<Test>,
+    pub(crate) waiver: Option<Box<Test>>,
     /// The version that it stores, where the plan knows it.
     pub(crate) version: Option<i128>,
     /// Whether it may store a first version that was drawn at random for it.

@@ -27,12 +27,11 @@ pub struct Write {
 
 impl Write {
     /// Boxed, since each builder method moves its command.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(table: &Table, intent: Intent) -> Box<Self> {
-        Box::new(Self {
-            table: table.clone(),
-            intent: Intent { delivery: table.delivery(), ..intent },
-        })
+        let mut write = Box::new(Self { table: table.clone(), intent });
+        write.intent.delivery = table.delivery();
+        write
     }
 
     /// Names the operation, entity and key in an error.

@@ -109,19 +109,12 @@ impl<'a> Run<'a> {
     }
 
     /// `in_flight` outlives the run, so that a later one can ask about it.
+    #[inline]
     pub(super) async fn commit_editing(
         mut self,
         in_flight: &mut Option<InFlight>,
         mut edit: impl FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Outcome> {
-        for (step, write) in self.writes.iter().enumerate() {
-            if !matches!(write.intent.verb, Verb::Repair(_) | Verb::Check { .. }) {
-                write
-                    .table
-                    .admit_writer(write.intent.meta)
-                    .map_err(|error| self.blame(step, error))?;
-            }
-        }
         for races in 0..self.attempts {
             // A lost race hands back the current item, so every other attempt follows at once.
             if races > 1 && races.is_multiple_of(2) {
@@ -153,6 +146,7 @@ impl<'a> Run<'a> {
                     }
                     let plan = self.with_token(operations)?;
                     let (operation, body) = self.render(&plan)?;
+                    self.admit_writers()?;
                     let since = plan.token.as_ref().map(|_| Instant::now());
                     // Set first, so that it holds if this future is dropped in flight.
                     in_flight.insert(InFlight {
@@ -209,7 +203,7 @@ impl<'a> Run<'a> {
         Ok(self.render(&self.with_token(operations)?)?.1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan(
         &self,
         step: usize,
@@ -228,6 +222,20 @@ impl<'a> Run<'a> {
         rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), context, edit)
     }
 
+    #[inline]
+    fn admit_writers(&self) -> Result<()> {
+        for (step, write) in self.writes.iter().enumerate() {
+            if !matches!(write.intent.verb, Verb::Repair(_) | Verb::Check { .. }) {
+                write
+                    .table
+                    .admit_writer(write.intent.meta)
+                    .map_err(|error| self.blame(step, error))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn with_token(&self, operations: SmallVec<[Operation; 1]>) -> Result<Plan> {
         let token = match self.token {
             Token::None => None,

@@ -8,6 +8,7 @@ use crate::value::Attributes;
 
 const MAX_GUARDED_ACTIONS: usize = 32;
 
+#[inline]
 pub(super) fn add_own(draft: &mut Draft<'_>) -> Ruling {
     let actions = draft.intent.actions();
     if actions.is_empty() {

@@ -8,7 +8,11 @@ fn is_for_server(condition: &Test) -> bool {
     !condition.is_by_value() && (!condition.can_list_spellings() || condition.fits_beside_others())
 }
 
+#[inline]
 pub(super) fn require(draft: &mut Draft<'_>) {
+    if draft.intent.condition.constant() == Some(true) {
+        return;
+    }
     if draft.stored.is_some() || is_for_server(&draft.intent.condition) {
         draft.guard(draft.intent.condition.clone(), CONDITION_FAILED);
     }
@@ -16,6 +20,7 @@ pub(super) fn require(draft: &mut Draft<'_>) {
 
 /// Where DynamoDB cannot decide the condition, it gets a narrower one. If that fails, or is no use,
 /// the condition is decided here, and what it looked at must stay as it is.
+#[inline]
 pub(super) fn narrow(draft: &mut Draft<'_>) -> Ruling {
     let condition = &draft.intent.condition;
     if is_for_server(condition) {

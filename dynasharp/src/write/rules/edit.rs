@@ -8,6 +8,7 @@ use crate::value::dynamic::{self, equal_or_absent};
 use crate::value::{Attributes, Shape};
 use crate::write::{Edit, Verb, merge};
 
+#[inline]
 pub(super) fn add(
     draft: &mut Draft<'_>,
     edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
@@ -56,7 +57,8 @@ pub(super) fn add(
         })?;
     }
     let mut json = Vec::new();
-    dynamic::write_item(&merged, &mut json).and_then(|()| check_item_size(&json))?;
+    dynamic::write_item(&merged, &mut json)?;
+    check_item_size(&json).map_err(|error| meta.hide_extra(error))?;
 
     for source in bits(meta.derived_key_sources() & !meta.stamp_sources()) {
         draft.sources.load_stored(meta, source, &after)?;

@@ -12,6 +12,7 @@ fn attribute((name, value): (&'static str, &'static str)) -> (RawPath, Arg) {
     (RawPath::named(name), Arg::Literal(Literal::Text(SmolStr::new_static(value))))
 }
 
+#[inline]
 pub(super) fn require(draft: &mut Draft<'_>) {
     let Some((path, value)) = draft.meta.discriminator.map(attribute) else { return };
     let is_ours = Test::Compare(Arg::Path(path), Comparator::Eq, value);
@@ -31,6 +32,7 @@ pub(super) fn require(draft: &mut Draft<'_>) {
 }
 
 /// An encoded entity has its discriminator and constants already.
+#[inline]
 pub(super) fn add(draft: &mut Draft<'_>) {
     if let Verb::Upsert(_) = draft.intent.verb {
         for (path, value) in draft.meta.fixed_attributes().map(attribute) {

@@ -6,12 +6,14 @@ use crate::expr::{Arg, RawPath, Test};
 use crate::value::Attributes;
 use crate::write::Kind;
 
+#[inline]
 pub(super) fn set_clock(draft: &mut Draft<'_>) {
     if draft.meta.ttl.is_some() && !draft.intent.include_expired {
         draft.op.expiry = Some(Expiry { now: draft.now().seconds });
     }
 }
 
+#[inline]
 pub(super) fn guard(draft: &mut Draft<'_>) {
     let Some((expiry, ttl)) = draft.op.expiry.zip(draft.meta.ttl) else { return };
     let (earliest, latest) = expiry.span().into_inner();
@@ -27,6 +29,6 @@ pub(super) fn guard(draft: &mut Draft<'_>) {
     {
         draft.guard(expired.negated(), super::Failure::PlanAgain);
     } else if !draft.op.guards.is_empty() {
-        draft.op.waiver = Some(expired);
+        draft.op.waiver = Some(Box::new(expired));
     }
 }

@@ -7,6 +7,7 @@ use crate::expr::{Clause, RawPath, Step};
 use crate::value::{Value, dynamic};
 use crate::write::Verb;
 
+#[inline]
 pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     let meta = draft.meta;
     match draft.intent.verb {

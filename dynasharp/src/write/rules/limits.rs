@@ -5,6 +5,7 @@ use crate::entity::MAX_ITEM_SIZE;
 use crate::error::Error;
 use crate::expr::{Arg, Clause};
 
+#[inline]
 pub(super) fn check(draft: &Draft<'_>) -> Ruling {
     for (path, clause) in &draft.op.clauses {
         let (Clause::Set(Arg::Literal(value)) | Clause::SetIfAbsent(Arg::Literal(value))) = clause

@@ -130,7 +130,7 @@ struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(intent: &'a Intent, context: Context<'a>) -> Self {
         let kind = match intent.verb {
             Verb::Put(_) => Kind::Put,

@@ -8,6 +8,7 @@ use crate::expr::{RawPath, Test};
 /// As many as leave room in a condition.
 const MAX_TELLING: usize = 16;
 
+#[inline]
 pub(super) fn require(draft: &mut Draft<'_>) {
     let (intent, meta) = (draft.intent, draft.meta);
     let (Some(parts), needed @ (None | Some(true))) = (&intent.parts, presence::needed(intent))

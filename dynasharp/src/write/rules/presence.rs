@@ -20,6 +20,7 @@ pub(super) fn exists(draft: &Draft<'_>) -> Test {
     Test::exists(RawPath::named(draft.meta.partition.name))
 }
 
+#[inline]
 pub(super) fn require(draft: &mut Draft<'_>) {
     match needed(draft.intent) {
         Some(false) => {
@@ -43,6 +44,7 @@ pub(super) fn require(draft: &mut Draft<'_>) {
 }
 
 /// Chooses the operation that has the right effect on an item that may be absent.
+#[inline]
 pub(super) fn settle(draft: &mut Draft<'_>) {
     if draft.starts_afresh() {
         draft.op.kind = Kind::Put;

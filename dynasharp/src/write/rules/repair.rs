@@ -12,6 +12,7 @@ use crate::key::PrimaryKey;
 use crate::value::{Attributes, Moment, Value, dynamic};
 use crate::write::{Intent, Scope, Verb};
 
+#[inline]
 pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     let Verb::Repair(scope) = &draft.intent.verb else { return Ok(()) };
     add_allowed(draft, scope)?;

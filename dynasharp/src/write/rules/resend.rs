@@ -16,6 +16,7 @@ fn only_overwrites(draft: &Draft<'_>) -> bool {
         }
 }
 
+#[inline]
 pub(super) fn decide(draft: &mut Draft<'_>) {
     let is_checked = draft.op.checked_version.is_some() && !draft.op.draws_version;
     draft.op.resend = match draft.intent.delivery {

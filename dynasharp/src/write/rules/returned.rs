@@ -3,6 +3,7 @@
 use super::{Draft, Ruling};
 use crate::write::Returns;
 
+#[inline]
 pub(super) fn work_out(draft: &mut Draft<'_>) -> Ruling {
     if draft.intent.returns == Returns::Nothing || !draft.foresees_item() {
         return Ok(());

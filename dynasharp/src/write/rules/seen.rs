@@ -28,6 +28,7 @@ fn read_by<'a>(meta: &EntityMeta, stored: &'a Attributes) -> Vec<&'a str> {
     names
 }
 
+#[inline]
 pub(super) fn guard(draft: &mut Draft<'_>) -> Ruling {
     if !draft.foresees_item() || draft.starts_afresh() {
         return Ok(());

@@ -38,6 +38,7 @@ fn write(
     Ok(())
 }
 
+#[inline]
 pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     if let Some(input) = draft.meta.updated_at.filter(|_| draft.stores()) {
         let now = stamp(input, draft.now())?;

@@ -5,6 +5,7 @@ use crate::error::Error;
 use crate::expr::{Action, Change, RawPath};
 use crate::write::Verb;
 
+#[inline]
 pub(super) fn complete(draft: &mut Draft<'_>) -> Ruling {
     let (intent, meta) = (draft.intent, draft.meta);
     let Verb::Upsert(own) = &intent.verb else { return Ok(()) };

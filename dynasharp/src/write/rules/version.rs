@@ -39,6 +39,7 @@ fn max(input: &Input) -> i128 {
     if let Math::Bounded { max, .. } = input.form.math { max } else { 0 }
 }
 
+#[inline]
 pub(super) fn require(draft: &mut Draft<'_>) {
     let Some((input, version)) = draft.meta.version.zip(draft.intent.expected_version) else {
         return;
@@ -68,6 +69,7 @@ fn start(draft: &mut Draft<'_>) -> i128 {
     draft.meta.first_version.map_or_else(|| first((draft.context.draw)()), i128::from)
 }
 
+#[inline]
 pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     let Some(input) = draft.meta.version.filter(|_| draft.stores()) else { return Ok(()) };
     let path = path(draft.meta, input);

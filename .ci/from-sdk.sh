@@ -1,0 +1,2 @@
+# The suite through the SDK's own serializer and parser, which so check ours.
+DYNASHARP_TEST_FROM_SDK=1 cargo test --test integration -- --skip compile_errors
