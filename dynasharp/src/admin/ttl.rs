@@ -76,8 +76,8 @@ impl Schema {
 
 impl Sweep {
     /// Whether one small look covers the table, and finds no item at risk.
-    pub(super) async fn is_safe_at_a_glance(self, attribute: &str) -> bool {
-        let sweep = Self { share: Share::Parallel(1), ..self };
+    pub(super) async fn is_safe_at_a_glance(&self, attribute: &str) -> bool {
+        let sweep = Self { share: Share::Parallel(1), ..self.clone() };
         let look = async { sweep.scan()?.max_requests(1).page(GLANCE, None).await };
         let is_safe = |item: &Item| !sweep.schema.is_at_risk(item, attribute);
         sweep.schema.time_to_live.is_some()

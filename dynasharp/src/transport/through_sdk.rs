@@ -37,7 +37,9 @@ async fn send(
                     let input = typed::parse(&call.body, operation::$method::$input::deserialize).map_err(invalid)?;
                     let request = sdk.$method().set_return_consumed_capacity(input.return_consumed_capacity)$(.$set(input.$field))*;
                     let result = within(until, Box::pin(request.customize().config_override(witness.config()).send())).await;
-                    let result = result.unwrap_or_else(|| Err(SdkError::timeout_error("the time limit passed")));
+                    let Some(result) = result else {
+                        return Err(Lost { is_confirmed: witness.was_confirmed(), ..Lost::timed_out(witness.was_sent()) });
+                    };
                     judge(call, &witness, result)
                 }
             )*}

@@ -158,6 +158,7 @@ macro_rules! row {
             pin: String,
             #[dynamo(time_format = "%FT%T%.3fZ")]
             formatted: Timestamp,
+            note: Option<String>,
             $($field: $ty),*
         }
 
@@ -274,8 +275,12 @@ async fn every_predicate_agrees_with_rust() {
             );
             rng.shuffle(&mut rows);
             for row in &rows[..3] {
-                let result =
-                    table.update(row.primary_key()).condition(condition.clone()).send().await;
+                let result = table
+                    .update(row.primary_key())
+                    .remove(Row::NOTE)
+                    .condition(condition.clone())
+                    .send()
+                    .await;
                 assert_eq!(
                     result.is_ok(),
                     holds(row) == expected,

@@ -36,6 +36,7 @@ struct Account {
     #[dynamo(with = Salted)]
     pin: Option<String>,
     share: Option<f64>,
+    note: Option<String>,
 }
 
 async fn holding(attributes: &str) -> TestTable {
@@ -51,7 +52,7 @@ async fn read(table: &TestTable) -> Account {
 /// The answer of a filter, which a write's guard must give too.
 async fn holds(table: &TestTable, condition: Condition<Account>) -> bool {
     let found = table.scan::<Account>().filter(condition.clone()).count().await.unwrap() == 1;
-    match table.update(Account::key(1)).condition(condition).send().await {
+    match table.update(Account::key(1)).remove(Account::NOTE).condition(condition).send().await {
         Ok(()) => assert!(found),
         refused => {
             fails(refused, ErrorKind::ConditionFailed, &[]);
