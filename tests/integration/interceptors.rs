@@ -1,25 +1,28 @@
 //! `from_sdk` beside the interceptors of the user's client.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_dynamodb::config::interceptors::{
-    BeforeSerializationInterceptorContextMut, BeforeTransmitInterceptorContextRef,
-    FinalizerInterceptorContextMut, FinalizerInterceptorContextRef,
+    BeforeDeserializationInterceptorContextMut, BeforeSerializationInterceptorContextMut,
+    BeforeTransmitInterceptorContextRef, FinalizerInterceptorContextMut,
+    FinalizerInterceptorContextRef,
 };
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::{Builder, ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_dynamodb::error::BoxError;
-use aws_sdk_dynamodb::operation::get_item::GetItemOutput;
+use aws_sdk_dynamodb::operation::get_item::{GetItemError, GetItemOutput};
 use aws_sdk_dynamodb::operation::put_item::{PutItemError, PutItemInput};
 use aws_sdk_dynamodb::operation::update_item::UpdateItemOutput;
 use aws_sdk_dynamodb::types::error::ConditionalCheckFailedException;
 use aws_smithy_mocks::{MockResponseInterceptor, create_mock_http_client, mock};
-use aws_smithy_runtime_api::client::interceptors::context::Output;
+use aws_smithy_runtime_api::client::interceptors::context::{Error, Output};
+use aws_smithy_runtime_api::client::orchestrator::OrchestratorError;
 use dynasharp::prelude::*;
 use dynasharp::testing::{Fault, Faults};
 
 use crate::support::shop::{Customer, Product, customer};
-use crate::support::{fails, text};
+use crate::support::{canonical, fails, text};
 
 fn intercepted(interceptor: impl Intercept + 'static) -> (Table, Faults) {
     let faults = Faults::new();
@@ -152,4 +155,47 @@ async fn the_sdks_mocks_take_effect() {
     assert_eq!(table.get(Customer::key("a")).send().await.unwrap(), Some(customer("a")));
     fails(table.create(&customer("a")).send().await, ErrorKind::AlreadyExists, &[]);
     table.update(Product::key("tea")).add(Product::STOCK, 1).send().await.unwrap();
+}
+
+/// Puts another reply in the place of the first, and refuses the second.
+#[derive(Debug, Default)]
+struct Censors(AtomicU32);
+
+impl Intercept for Censors {
+    fn name(&self) -> &'static str {
+        "censors"
+    }
+
+    fn modify_before_deserialization(
+        &self,
+        context: &mut BeforeDeserializationInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        *context.response_mut().body_mut() = "{}".into();
+        Ok(())
+    }
+
+    fn modify_before_completion(
+        &self,
+        context: &mut FinalizerInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        if self.0.fetch_add(1, Ordering::Relaxed) > 0 {
+            let denial = Error::erase(GetItemError::unhandled("denied"));
+            *context.output_or_error_mut().unwrap() = Err(OrchestratorError::operation(denial));
+        }
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn an_interceptor_can_change_or_refuse_a_reply() {
+    let (table, faults) = intercepted(Censors::default());
+    let found =
+        Fault::reply(format!(r#"{{"Item": {}}}"#, canonical(&customer("a").to_item().unwrap())));
+    faults.script([found.clone(), found]);
+    assert_eq!(table.get(Customer::key("a")).send().await.unwrap(), None);
+    fails(table.get(Customer::key("a")).send().await, ErrorKind::Service, &["interceptor"]);
 }

@@ -45,7 +45,7 @@ pub enum ErrorKind {
     AccessDenied,
     /// The client has no usable region, endpoint, credentials or engine.
     Configuration,
-    /// The service refused the request for another reason: see [`Error::code`].
+    /// The service refused the request for another reason: see [`Error::code`](crate::Error::code).
     Service,
     /// A cursor or checkpoint is damaged, oversize, or belongs to another read.
     InvalidCursor,
@@ -57,7 +57,7 @@ pub enum ErrorKind {
     TableNotActive,
     /// The table's key is not the one the entities declare.
     KeyMismatch,
-    /// The table differs from the code: see [`Error::drift`].
+    /// The table differs from the code: see [`Error::drift`](crate::Error::drift).
     Drift,
     /// Two entities cannot share a table.
     SchemaConflict,

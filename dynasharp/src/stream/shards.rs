@@ -132,7 +132,7 @@ impl Shards {
 
     /// All shards, or those that came from `parent`. Not every server heeds that.
     async fn list(&mut self, parent: Option<&str>) -> Result<BTreeMap<String, streams::Shard>> {
-        let (mut listed, mut start) = (BTreeMap::new(), None);
+        let (mut listed, mut start, mut ends) = (BTreeMap::new(), None, BTreeSet::new());
         let filter = parent.map(|id| {
             ShardFilter::builder().r#type(ShardFilterType::ChildShards).shard_id(id).build()
         });
@@ -146,7 +146,7 @@ impl Shards {
                 .describe_stream()
                 .stream_arn(&self.arn)
                 .set_shard_filter(filter.clone())
-                .set_exclusive_start_shard_id(start.clone());
+                .set_exclusive_start_shard_id(start);
             let description =
                 self.table.sdk_call("DescribeStream", request.send()).await?.stream_description;
             let description = description.ok_or_else(|| {
@@ -155,7 +155,7 @@ impl Shards {
             self.is_disabled = description.stream_status == Some(StreamStatus::Disabled);
             let shards = description.shards.into_iter().flatten();
             listed.extend(shards.filter_map(|shard| Some((shard.shard_id.clone()?, shard))));
-            if start.is_some() && start == description.last_evaluated_shard_id {
+            if !ends.insert(description.last_evaluated_shard_id.clone()) {
                 return Err(Error::new(
                     ErrorKind::Unavailable,
                     "the server gave the same page of shards twice",
@@ -188,17 +188,21 @@ impl Shards {
     }
 
     /// Asks for the children of the shard that has waited longest.
-    async fn find_children(&mut self) -> Result<()> {
-        let Some((_, parent)) = self.childless.front().cloned() else { return Ok(()) };
-        let listed = self.list(Some(&parent)).await?;
+    async fn find_children(&mut self) {
+        let Some((_, parent)) = self.childless.front().cloned() else { return };
+        let listed = self.list(Some(&parent)).await;
         self.childless.pop_front();
+        // The full listing has them too.
+        let Ok(listed) = listed else {
+            self.next_discovery = Instant::now();
+            return;
+        };
         let has_child =
             listed.values().any(|shard| shard.parent_shard_id.as_ref() == Some(&parent));
         if !has_child && !self.is_disabled && self.shards.contains_key(&parent) {
             self.childless.push_back((Instant::now() + CHILD_PAUSE, parent));
         }
         self.add(listed, None, false);
-        Ok(())
     }
 
     fn add(
@@ -360,15 +364,20 @@ impl Shards {
                 continue;
             }
             if self.childless.front().is_some_and(|(at, _)| *at <= Instant::now()) {
-                self.find_children().await?;
-                continue;
+                self.find_children().await;
+                if !self.events.is_empty() {
+                    continue;
+                }
             }
             let mut due = self.readable();
             match due.first() {
                 Some((first, _)) => sleep_until(*first).await,
                 None if self.is_disabled && self.childless.is_empty() => return Ok(None),
                 None => {
-                    sleep(CHILD_PAUSE).await;
+                    sleep_until(
+                        self.childless.front().map_or(Instant::now() + CHILD_PAUSE, |(at, _)| *at),
+                    )
+                    .await;
                     if self.childless.is_empty() {
                         self.next_discovery = Instant::now();
                     }

@@ -17,7 +17,7 @@ use crate::value::Moment;
 
 const TOLERATED_SKEW_SECONDS: i64 = 240;
 
-/// Clones share what they learn. It learns only from a refused signature, so that a test's clock is
+/// Clones share what they learn. A correction starts only with a refused signature, so that a test's clock is
 /// left alone by an emulator's `Date`.
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
@@ -51,9 +51,9 @@ impl Clock {
         Moment { seconds: own.seconds.saturating_add(self.skew()), ..own }
     }
 
-    /// Whether the refusal of a signature, made with the correction `used`, shows that to be wrong.
-    pub(super) fn learn(&self, refusal: &Reply, used: i64) -> bool {
-        let date = refusal
+    /// Whether the reply to a request that was signed with the correction `used` shows that to be wrong.
+    pub(super) fn learn(&self, reply: &Reply, used: i64) -> bool {
+        let date = reply
             .headers
             .get("date")
             .and_then(|date| DateTime::from_str(date, Format::HttpDate).ok());
@@ -87,22 +87,30 @@ impl Intercept for Clock {
     }
 }
 
-/// When the last request left, in milliseconds.
-#[derive(Default)]
-pub(super) struct Idleness(AtomicI64);
+/// When the last request that was answered left, in milliseconds. Clones share it, as tenants share
+/// connections.
+#[derive(Clone, Default)]
+pub(super) struct Idleness(Arc<AtomicI64>);
+
+#[inline]
+fn millis(time: Moment) -> i64 {
+    time.seconds.saturating_mul(1000) + i64::from(time.nanos / 1_000_000)
+}
 
 impl Idleness {
-    /// The time since the last request, which this one now is.
     #[inline]
-    pub(super) fn end(&self, now: Moment) -> i64 {
-        let (millis, last) = (
-            now.seconds.saturating_mul(1000) + i64::from(now.nanos / 1_000_000),
-            self.0.load(Relaxed),
-        );
-        if millis != last {
-            self.0.store(millis, Relaxed);
+    pub(super) fn millis_until(&self, now: Moment) -> i64 {
+        match self.0.load(Relaxed) {
+            0 => 0,
+            last => millis(now) - last,
         }
-        if last == 0 { 0 } else { millis - last }
+    }
+
+    #[inline]
+    pub(super) fn end(&self, sent_at: Moment) {
+        if millis(sent_at) != self.0.load(Relaxed) {
+            self.0.store(millis(sent_at), Relaxed);
+        }
     }
 }
 

@@ -93,7 +93,11 @@ impl Transport {
         if let Some(config) = &self.shared_config {
             let mut config = config.to_builder().credentials_provider(provider);
             config.set_identity_cache(None);
-            return Self { clock: self.clock.clone(), ..Self::direct(&config.build()) };
+            return Self {
+                clock: self.clock.clone(),
+                idleness: self.idleness.clone(),
+                ..Self::direct(&config.build())
+            };
         }
         let shared = || {
             self.tenant_connections
@@ -106,6 +110,7 @@ impl Transport {
         let tenant = Self::through(aws_sdk_dynamodb::Client::from_conf(config.build()));
         Self {
             clock: self.clock.clone(),
+            idleness: self.idleness.clone(),
             tenant_connections: self.tenant_connections.clone(),
             ..tenant
         }

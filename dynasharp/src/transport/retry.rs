@@ -221,14 +221,16 @@ impl Transport {
             let error = Error::new(ErrorKind::Unavailable, "the clock was corrected meanwhile");
             return Err(Lost::unsent(error.with(Details::ClockCorrected)).into());
         }
-        let idle_millis = self.idleness.end(time);
+        let idle_millis = self.idleness.millis_until(time);
         if idle_millis > BRIEF_MILLIS && call.effect != Effect::Read {
             Box::pin(notice_closed_connections(idle_millis)).await;
         }
         let direct = match &self.sender {
             Sender::Direct(direct) => direct,
             Sender::ThroughSdk(send) => {
-                return self.judge(call, send(&self.sdk, call, until).await?, skew, span);
+                let reply = send(&self.sdk, call, until).await?;
+                self.idleness.end(time);
+                return self.judge(call, reply, skew, span);
             }
         };
         let route = match direct.known_route(call.table, time) {
@@ -242,6 +244,7 @@ impl Transport {
         };
         let signing_time = Moment { seconds: time.seconds + skew, nanos: 0 };
         let reply = route.send(call.operation, call.body.clone(), signing_time, until).await?;
+        self.idleness.end(time);
         self.judge(call, reply, skew, span).inspect_err(|failure| {
             if failure.cause == Some(Cause::ExpiredCredentials) {
                 direct.forget(&route);
@@ -259,6 +262,10 @@ impl Transport {
     ) -> Result<Bytes, Failure> {
         if !span.is_disabled() {
             span.record("aws.request_id", reply.request_id());
+        }
+        if skew != 0 && reply.status == 200 {
+            // Our clock may have been put right meanwhile.
+            self.clock.learn(&reply, skew);
         }
         let text = reply.body.trim_ascii();
         let damage = if !reply.matches_checksum() {

@@ -127,11 +127,14 @@ fn judge<
                     .map_err(|error| Lost::in_body(error.into()))?;
                 return Ok(reply);
             }
-            (None, Some(raw)) => return Ok(restated(raw.status, raw.body.to_vec())),
-            _ => Lost::midway(Error::new(
-                ErrorKind::Service,
-                "an interceptor turned a success into an error",
-            )),
+            (None, Some(raw)) if !witness.was_parsed() => {
+                return Ok(restated(raw.status, raw.body.to_vec()));
+            }
+            _ => {
+                let text = "an interceptor turned a success into an error";
+                let error = Error::new(ErrorKind::Service, text).with_source(error.into_err());
+                Lost { is_transient: false, ..Lost::midway(error) }
+            }
         },
         Err(SdkError::TimeoutError(_)) => Lost::timed_out(witness.was_sent()),
         Err(error) => match raw {

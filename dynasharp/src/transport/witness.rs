@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use aws_sdk_dynamodb::config::interceptors::{
     AfterDeserializationInterceptorContextRef, BeforeDeserializationInterceptorContextMut,
-    BeforeTransmitInterceptorContextMut, BeforeTransmitInterceptorContextRef,
-    FinalizerInterceptorContextRef,
+    BeforeDeserializationInterceptorContextRef, BeforeTransmitInterceptorContextMut,
+    BeforeTransmitInterceptorContextRef, FinalizerInterceptorContextRef,
 };
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::{
@@ -15,7 +15,7 @@ use aws_sdk_dynamodb::config::{
 use aws_smithy_types::body::SdkBody;
 use http_body::Body;
 
-use super::attempt::{MAX_REPLY, Reply, check_protocol, confirms};
+use super::attempt::{CHECKSUM, MAX_REPLY, Reply, check_protocol, confirms};
 use crate::debug::opaque_debug;
 use crate::error::BoxError;
 
@@ -25,6 +25,9 @@ struct Exchange {
     sent: AtomicBool,
     confirmed: AtomicBool,
     parsed: AtomicBool,
+    streamed: AtomicBool,
+    /// Whether the body matched its checksum on arrival, or an interceptor has replaced it.
+    vouched: AtomicBool,
     reply: Mutex<Option<Reply>>,
 }
 
@@ -55,7 +58,11 @@ impl Witness {
     }
 
     pub(super) fn take_reply(&self) -> Option<Reply> {
-        self.0.reply.lock().unwrap_or_else(PoisonError::into_inner).take()
+        let mut reply = self.0.reply.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        if self.0.vouched.load(Ordering::Relaxed) {
+            reply.headers.remove(CHECKSUM);
+        }
+        Some(reply)
     }
 }
 
@@ -95,6 +102,21 @@ impl Intercept for Witness {
         Ok(())
     }
 
+    /// Before the client's interceptors can change the body.
+    fn read_after_transmit(
+        &self,
+        context: &BeforeDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let arrived = Reply::copied(context.response());
+        self.0.streamed.store(arrived.is_none(), Ordering::Relaxed);
+        self.0
+            .vouched
+            .store(arrived.is_some_and(|reply| reply.matches_checksum()), Ordering::Relaxed);
+        Ok(())
+    }
+
     fn modify_before_deserialization(
         &self,
         context: &mut BeforeDeserializationInterceptorContextMut<'_>,
@@ -105,6 +127,9 @@ impl Intercept for Witness {
         self.0
             .confirmed
             .store(confirms(response.status().as_u16(), response.headers()), Ordering::Relaxed);
+        let is_replaced =
+            self.0.streamed.load(Ordering::Relaxed) && response.body().bytes().is_some();
+        self.0.vouched.fetch_or(is_replaced, Ordering::Relaxed);
         let body = context.response_mut().body_mut();
         match Body::size_hint(body).exact() {
             Some(len) if len <= MAX_REPLY as u64 => {}

@@ -84,7 +84,8 @@ async fn a_connection_that_closed_while_the_process_was_frozen_is_not_used() {
                 .drain(..)
                 .for_each(|stream| stream.shutdown(Shutdown::Both).unwrap());
             std::thread::sleep(Duration::from_millis(frozen_millis));
-            assert!(update(&client, is_ours).await, "{sender:?} {frozen_millis}");
+            let (first, second) = tokio::join!(update(&client, is_ours), update(&client, is_ours));
+            assert!(first && second, "{sender:?} {frozen_millis}");
         }
     }
 }

@@ -120,6 +120,14 @@ async fn a_wrong_template_changes_no_stored_key() {
         .await
         .unwrap();
     assert_eq!((report.repaired, report.left_stale.count), (0, 1));
+    task!(Moved: "OWNER#{owner}", global_index(by_owner, partition_key = "{state}"));
+    let report = table
+        .backfill(&Schema::new().including::<Moved>())
+        .rewrite("by_owner")
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(report.repaired, 0);
     table.apply(&mistyped).send().await.unwrap();
     let report = table.backfill(&mistyped).send().await.unwrap();
     assert!(
@@ -136,4 +144,17 @@ async fn a_wrong_template_changes_no_stored_key() {
     );
     table.backfill(&mistyped).rewrite("by_state").send().await.unwrap();
     assert_eq!(table.only_item().await["by_state_pk"], text("STAET#open"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_hundred_instances_start_at_once_with_two_calls_each() {
+    let ((table, faults), started) = (scripted(Sender::Direct), tokio::time::Instant::now());
+    faults
+        .script_for("DescribeTable", vec![described(description("ACTIVE", Some("CREATING"))); 200]);
+    let reply =
+        |n| if n < 10 { ttl("ENABLED", "expires_at") } else { Fault::error("ThrottlingException") };
+    faults.script_for("DescribeTimeToLive", (0..200).map(reply));
+    let start = |_| table.create_table().including::<Shop>().if_not_exists().send();
+    futures_util::future::try_join_all((0..200).map(start)).await.unwrap();
+    assert_eq!((faults.take_requests().len(), started.elapsed().as_secs()), (400, 0));
 }

@@ -13,6 +13,9 @@ async fn a_reply_that_cannot_be_right_is_an_error() {
             json!({ "Items": [], "LastEvaluatedKey": { "pk": { "S": "a" }, "sk": { "S": "b" } } });
         faults.script(vec![Fault::reply(page); 2]);
         fails(table.scan::<Customer>().all().await, ErrorKind::Unavailable, &["twice"]);
+        let end = |sk: &str| json!({ "Items": [], "LastEvaluatedKey": { "pk": { "S": "a" }, "sk": { "S": sk } } });
+        faults.script(["a", "b", "a", "b"].map(|sk| Fault::reply(end(sk))));
+        fails(table.scan::<Customer>().first().await, ErrorKind::Unavailable, &["twice"]);
         faults.script([Fault::reply("{}")]);
         fails(
             table.batch_get([Customer::key("a")]).send().await,

@@ -125,3 +125,47 @@ async fn the_name_of_an_extra_attribute_stays_out_of_errors() {
         }
     }
 }
+
+#[tokio::test]
+async fn ten_times_each_limit_is_refused_in_little_memory() {
+    let ((table, faults), tea) = (scripted(Sender::Direct), || Product::key("tea"));
+    let untyped = table.with_partition_key("id");
+    let put = |value| {
+        untyped.put(&Item::from_iter([("id", text("a")), ("v", value)])).to_request_json().map(drop)
+    };
+    let transact = |steps: usize, size: usize| {
+        let item = |id: usize| {
+            Item::from_iter([("id", text(&id.to_string())), ("v", text(&"x".repeat(size)))])
+        };
+        let all = (0..steps)
+            .fold(table.client().transact_write(), |all, id| all.step(untyped.put(&item(id))));
+        all.to_request_json().map(drop)
+    };
+    let nested_json =
+        format!(r#"{{"v":{}{{"N":"1"}}{}}}"#, r#"{"L":["#.repeat(400), "]}".repeat(400));
+    let cursor = "A".repeat(160 << 20);
+    // Each with the megabytes of its own input.
+    let cases: [(u64, &dyn Fn() -> dynasharp::Result<()>); 10] = [
+        (4, &|| put(text(&"x".repeat(4_096_000)))),
+        (0, &|| put(AttributeValue::N("9".repeat(380)))),
+        (0, &|| put((0..320).fold(text("x"), |inner, _| AttributeValue::L(vec![inner])))),
+        (0, &|| table.get(Product::key("x".repeat(20_480))).to_request_json().map(drop)),
+        (0, &|| transact(1000, 1)),
+        (40, &|| transact(100, 400_000)),
+        (0, &|| {
+            table
+                .delete(tea())
+                .condition(Condition::any((0..3000).map(|n| Product::STOCK.eq(n))))
+                .to_request_json()
+                .map(drop)
+        }),
+        (0, &|| table.scan::<Product>().parallel(10_000_000).to_request_json().map(drop)),
+        (0, &|| Item::from_json(&nested_json).map(drop)),
+        (0, &|| dynasharp::Cursor::from_plain(&cursor).map(drop)),
+    ];
+    for (position, (megabytes, case)) in cases.into_iter().enumerate() {
+        let used = allocation_counter::measure(|| assert!(case().is_err(), "case {position}"));
+        assert!(used.bytes_max < (6 * megabytes + 8) << 20, "case {position}: {used:?}");
+    }
+    assert!(faults.take_operations().is_empty());
+}

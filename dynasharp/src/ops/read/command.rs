@@ -12,7 +12,7 @@ use super::access::{Access, Consistent, Global, Local, Querying, Scanning, Whole
 use super::cursor::{Cursor, Position};
 use super::lanes::Lanes;
 use super::options::{Options, Source};
-use super::pager::{Pager, Row};
+use super::pager::{Lap, Pager, Row};
 use super::{Index, Select};
 use crate::debug::opaque_debug;
 use crate::entity::{
@@ -280,6 +280,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         if lanes.lanes.len() == 1 {
             // With nothing to merge or hold back, items go from the reply straight to the caller.
             let (session, mut position) = (lanes.settings.start(), Position::Start);
+            let mut lap = Lap::starting_at(Position::Start);
             while position != Position::End {
                 position = lanes
                     .fetch(&session, (0, &position), None, |Row { item, room, .. }| {
@@ -287,6 +288,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
                     })
                     .await?
                     .1;
+                lap.pass(&lanes, &position)?;
             }
             return Ok(());
         }

@@ -71,12 +71,6 @@ impl Lanes {
         );
         drop(envelope);
         let next = last.map_err(explain)?.map_or(Position::End, Position::After);
-        if next == *start {
-            return Err(explain(Error::new(
-                ErrorKind::Unavailable,
-                "the server gave the same page's end twice, so the read would never end",
-            )));
-        }
         Ok((reply, next))
     }
 
@@ -91,6 +85,31 @@ impl Lanes {
     }
 }
 
+/// Notices a server whose pages go round in a circle, by Brent's method.
+pub(super) struct Lap {
+    mark: Position,
+    pages: u32,
+}
+
+impl Lap {
+    pub(super) fn starting_at(mark: Position) -> Self {
+        Self { mark, pages: 0 }
+    }
+
+    pub(super) fn pass(&mut self, lanes: &Lanes, next: &Position) -> Result<()> {
+        if *next == self.mark {
+            let message = "the server gave the same page's end twice, so the read would never end";
+            return Err(Error::new(ErrorKind::Unavailable, message)
+                .in_operation(lanes.operation().name(), lanes.table.name()));
+        }
+        self.pages = self.pages.saturating_add(1);
+        if self.pages.is_power_of_two() {
+            self.mark = next.clone();
+        }
+        Ok(())
+    }
+}
+
 struct LaneState<T> {
     /// Where the page in `rows` began.
     page_start: Position,
@@ -100,8 +119,7 @@ struct LaneState<T> {
     rows: VecDeque<(Result<T>, Range<usize>)>,
     /// The row of this page that was handed out last.
     delivered: Option<Range<usize>>,
-    /// How many pages have been fetched.
-    pages: u32,
+    lap: Lap,
 }
 
 pub(super) struct Pager<T> {
@@ -143,13 +161,13 @@ impl<T: Readable> Pager<T> {
         if lanes.is_query && max_requests < positions.len() {
             return Err(Error::request("`max_requests` must allow a request for each partition"));
         }
-        let state = |next| LaneState {
+        let state = |next: Position| LaneState {
+            lap: Lap::starting_at(next.clone()),
             page_start: Position::Start,
             next,
             reply: Bytes::new(),
             rows: VecDeque::new(),
             delivered: None,
-            pages: 0,
         };
         Ok(Self {
             hungry: (0..positions.len()).filter(|lane| positions[*lane] != Position::End).collect(),
@@ -206,7 +224,7 @@ impl<T: Readable> Pager<T> {
             // page is larger than the last.
             let limit = wanted.map(|wanted| {
                 (wanted.div_ceil(share).saturating_add(1))
-                    .saturating_mul(8_usize.saturating_pow(state.pages))
+                    .saturating_mul(8_usize.saturating_pow(state.lap.pages))
             });
             let start = &state.next;
             async move {
@@ -229,8 +247,8 @@ impl<T: Readable> Pager<T> {
             let (lane, rows, reply, next) = page?;
             let state = &mut self.states[lane];
             state.page_start = std::mem::replace(&mut state.next, next);
-            (state.rows, state.reply, state.delivered, state.pages) =
-                (rows, reply, None, state.pages.saturating_add(1));
+            state.lap.pass(&self.lanes, &state.next)?;
+            (state.rows, state.reply, state.delivered) = (rows, reply, None);
             self.file(lane)?;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod commands;
 mod modify;
+mod recover;
 pub mod returning;
 mod run;
 mod transaction;

@@ -13,27 +13,26 @@ use tokio::time::Instant;
 use super::Write;
 use super::returning::Outcome;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Test;
 use crate::ops::request::Session;
 use crate::transport::{Effect, backoff};
 use crate::value::{Attributes, dynamic};
 use crate::wire::{self, Body};
 use crate::write::rules::{self, Context, Halt};
-use crate::write::{Delivery, Edit, Intent, Known, Operation, Resend, Returns, Verb};
+use crate::write::{Delivery, Edit, Known, Operation, Resend, Verb};
 
 pub(super) const MAX_RACES: u32 = 100;
 /// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
 
 /// One operation for each write. Without a token there is one, which goes alone.
-struct Plan {
-    operations: SmallVec<[Operation; 1]>,
-    token: Option<SmolStr>,
+pub(super) struct Plan {
+    pub(super) operations: SmallVec<[Operation; 1]>,
+    pub(super) token: Option<SmolStr>,
 }
 
 /// A request that may have been applied, so that only the same bytes may follow it.
 pub(super) struct InFlight {
-    plan: Plan,
+    pub(super) plan: Plan,
     operation: wire::Operation,
     body: Bytes,
     since: Option<Instant>,
@@ -50,14 +49,14 @@ pub(super) enum Token<'a> {
 }
 
 pub(crate) struct Run<'a> {
-    writes: &'a [Box<Write>],
-    session: &'a Session,
-    token: Token<'a>,
+    pub(super) writes: &'a [Box<Write>],
+    pub(super) session: &'a Session,
+    pub(super) token: Token<'a>,
     /// Empty while nothing is known of any item.
-    known: Vec<Known>,
+    pub(super) known: Vec<Known>,
     pub(super) attempts: u32,
     /// The requests that may have been applied, and that the caller let us go on from.
-    losses: u32,
+    pub(super) losses: u32,
 }
 
 /// Not from a seeded generator, whose sequence a restored snapshot would repeat.
@@ -267,13 +266,13 @@ impl<'a> Run<'a> {
         request.map_err(|error| self.explain(error))
     }
 
-    fn learn(&mut self, step: usize, known: Known) {
+    pub(super) fn learn(&mut self, step: usize, known: Known) {
         self.known.resize_with(self.writes.len(), Known::default);
         self.known[step] = known;
     }
 
     /// Reads a step's item consistently.
-    async fn read(&mut self, step: usize) -> Result<()> {
+    pub(super) async fn read(&mut self, step: usize) -> Result<()> {
         let Write { table, intent } = &*self.writes[step];
         let read = async {
             if intent.no_reads {
@@ -290,130 +289,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Learns from a failed request what the next plan should go by, or gives the reason to stop. Gives
-    /// the outcome if the request proves to have been applied.
-    async fn recover(
-        &mut self,
-        in_flight: &mut Option<InFlight>,
-        error: Error,
-    ) -> Result<Option<Outcome>> {
-        let refused = error.refused_steps().iter().filter(|(step, _)| *step < self.writes.len());
-        let refused: Vec<_> = refused.collect();
-        if let Some(InFlight { plan, .. }) =
-            in_flight.as_mut().filter(|_| error.kind() == ErrorKind::OutcomeUnknown)
-        {
-            let is_over = |(step, stored): &&(usize, Option<Attributes>)| {
-                plan.operations[*step]
-                    .can_no_longer_pass(self.writes[*step].intent.meta, stored.as_ref())
-            };
-            let goes_on = match plan.token {
-                // The refusal shows that no earlier request has committed. One may still be on its way.
-                Some(_) => refused.iter().any(is_over),
-                None => match self.look_for_proof(&mut plan.operations[0]).await {
-                    Some(outcome) => return Ok(Some(outcome)),
-                    None => self.accepts_loss(&plan.operations[0], &error).await,
-                },
-            };
-            if !goes_on {
-                return Err(self.explain(error));
-            }
-        } else if error.is_about_the_clock() {
-            // What was learnt of the items went by the wrong time too.
-            (*in_flight, self.known) = (None, Vec::new());
-            return Ok(None);
-        } else if refused.is_empty() {
-            let operations =
-                in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
-            return self.look_for_overflow(&operations, error).await.map(|()| None);
-        }
-        let operations =
-            in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
-        for (step, stored) in refused {
-            match operations[*step].diagnose(&self.writes[*step].intent, stored.clone()) {
-                Ok(Some(known)) => self.learn(*step, known),
-                Ok(None) => self.read(*step).await?,
-                Err(reason) => {
-                    return Err(self.blame(*step, reason).with_request_id(error.request_id()));
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    /// DynamoDB refuses a sum of floats that has too many digits, in words that differ by region. So
-    /// any invalid request with such a sum is planned again from its item, if that is news.
-    async fn look_for_overflow(&mut self, operations: &[Operation], error: Error) -> Result<()> {
-        let mut is_news = false;
-        for (step, operation) in operations.iter().enumerate() {
-            if operation.may_overflow
-                && error.kind() == ErrorKind::InvalidRequest
-                && !self.writes[step].intent.no_reads
-            {
-                let earlier = self.known.get(step).cloned();
-                self.read(step).await?;
-                is_news |= earlier.as_ref() != self.known.get(step);
-            }
-        }
-        if is_news { Ok(()) } else { Err(self.explain(error)) }
-    }
-
-    /// Equal content or absence would prove nothing, since other writers can cause both.
-    async fn look_for_proof(&mut self, operation: &mut Operation) -> Option<Outcome> {
-        let intent = &self.writes[0].intent;
-        (operation.leaves_proof() && intent.returns != Returns::Old).then_some(())?;
-        self.read(0).await.ok()?;
-        let Known::Item(item) = &self.known[0] else { return None };
-        operation.is_proven_by(intent.meta, item).then(|| {
-            operation.returned = Some(Box::new(item.clone()));
-            Outcome::written(Bytes::new(), operation)
-        })
-    }
-
-    /// Whether to plan again, though a request may have been applied.
-    async fn accepts_loss(&mut self, operation: &Operation, error: &Error) -> bool {
-        if operation.resend != Resend::Accepted {
-            return operation.resend == Resend::Harmless;
-        }
-        self.losses += 1;
-        // Otherwise the transport has spent the attempts on the same bytes.
-        !error.refused_steps().is_empty()
-            || operation.draws_version
-                && self.session.waits_after_loss(&self.writes[0].table, error, self.losses).await
-    }
-
-    /// A refusal that came from reading the item may be the work of an earlier run with the caller's
-    /// token. A transaction that cannot succeed asks the service.
-    async fn refuse(&self, step: usize, refusal: Error) -> Error {
-        use ErrorKind::{ConditionFailed, MissingParent, NotFound, OutOfRange, VersionConflict};
-        let Write { table, intent } = &*self.writes[step];
-        if let Token::Callers(_) = self.token
-            && let ConditionFailed | MissingParent | NotFound | OutOfRange | VersionConflict =
-                refusal.kind()
-        {
-            let mut check =
-                Intent::new(intent.meta, intent.key.clone(), Verb::Check { exists: true });
-            check.require(Test::Always(false));
-            let ask = async {
-                let body =
-                    Run::new(&[Write::new(table, check)], self.token, self.session).show()?;
-                self.session
-                    .call(table, wire::Operation::TransactWriteItems, body, Effect::Read)
-                    .await
-            };
-            if let Some(answer) = ask.await.err().filter(|answer| answer.kind() != ConditionFailed)
-            {
-                return answer;
-            }
-        }
-        self.blame(step, refusal)
-    }
-
-    fn blame(&self, step: usize, error: Error) -> Error {
+    pub(super) fn blame(&self, step: usize, error: Error) -> Error {
         self.explain(if let Token::None = self.token { error } else { error.in_step(step) })
     }
 
     /// Names the write that an error is about, if it is about one.
-    fn explain(&self, error: Error) -> Error {
+    pub(super) fn explain(&self, error: Error) -> Error {
         let error = error.among_tables(self.writes.iter().map(|write| write.table.name()));
         let error = if self.losses > 0 { error.into_unknown_outcome() } else { error };
         let step = error.step().or((self.writes.len() == 1).then_some(0));

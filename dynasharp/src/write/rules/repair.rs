@@ -44,11 +44,20 @@ fn add_allowed(draft: &mut Draft<'_>, scope: &Scope) -> Result<Vec<&'static str>
         let is_inside = |index: &IndexMeta| index.keys().all(|key| stored.contains_key(key.name));
         stale.retain(|(key, _)| key.users.iter().any(|(index, _)| is_inside(index)));
     }
+    let is_rewritten = |key: &DerivedKey| {
+        stored.contains_key(key.name) && scope.rewritten.contains(key.name) && !holds_a_field(key)
+    };
+    // Unless each `key_only` field is where the code says, it may be in the key that would be rewritten.
+    let mut are_in_place = true;
+    if stale.iter().any(|(key, _)| is_rewritten(key)) {
+        for key in meta.derived_keys.iter().filter(|key| holds_a_field(key)) {
+            are_in_place &=
+                dynamic::equal_or_absent(value_of(draft, key)?.as_ref(), stored.get(key.name));
+        }
+    }
     let mut left = Vec::new();
     for (key, value) in stale {
-        if !stored.contains_key(key.name)
-            || scope.rewritten.contains(key.name) && !holds_a_field(key)
-        {
+        if !stored.contains_key(key.name) || are_in_place && is_rewritten(key) {
             draft.assume_unchanged(key.name, stored);
             draft.push(RawPath::named(key.name), Clause::storing(value));
         } else {
