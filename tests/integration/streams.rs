@@ -65,7 +65,7 @@ async fn replaying_random_writes_rebuilds_the_table_across_a_resume() {
         }
         let reader = checkpoint
             .into_iter()
-            .fold(shop.changes::<Product>(), |reader, at| reader.from_checkpoint(at));
+            .fold(shop.beside.changes::<Product>(), |reader, at| reader.from_checkpoint(at));
         let mut changes = reader.start().await.unwrap();
         while replica.get("marker") != Some(&product("marker", round)) {
             let change = next(&mut changes).await;
@@ -92,7 +92,7 @@ async fn each_view_gives_its_images_and_a_sweep_shows_as_expiry() {
     ] {
         let shop = streaming(view).await;
         shop.put(&customer("earlier")).send().await.unwrap();
-        let mut changes = shop.changes::<Shop>().from_now().start().await.unwrap();
+        let mut changes = shop.beside.changes::<Shop>().from_now().start().await.unwrap();
         let expiring = Order { expires_at: Some(shop.clock.after(-10)), ..order("a", 1) };
         shop.put(&product("tea", 1)).send().await.unwrap();
         shop.seed(r#"{"pk":{"S":"STRANGER"},"sk":{"S":"1"}}"#).await;
