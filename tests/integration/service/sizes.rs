@@ -169,3 +169,22 @@ async fn ten_times_each_limit_is_refused_in_little_memory() {
     }
     assert!(faults.take_operations().is_empty());
 }
+
+#[test]
+fn an_index_includes_at_most_twenty_attributes() {
+    macro_rules! including {
+        ($($field:ident)*) => {{
+            #[derive(DynamoEntity)]
+            #[dynamo(partition_key = id)]
+            #[dynamo(global_index(wide, partition_key = "ALL", projection = include($($field),*)))]
+            struct Report {
+                id: u8,
+                $($field: u8),*
+            }
+            Schema::new().including::<Report>().to_cli_json("Shop")
+        }};
+    }
+    including!(a b c d e f g h i j k l m n o p q r s t).unwrap();
+    let too_wide = including!(a b c d e f g h i j k l m n o p q r s t u);
+    fails(too_wide, ErrorKind::SchemaConflict, &["`wide`", "20"]);
+}
