@@ -26,8 +26,13 @@ const CLIENTS: u32 = 8;
 /// A history ends after so many operations of each client, since the search grows with those of
 /// unknown outcome.
 const TURNS: u32 = 10;
+/// About twice the operations of unknown outcome that the faults cause in one history.
+const MAX_UNKNOWN: usize = 16;
 /// Tables that run side by side, since each mostly waits.
 const TABLES: u32 = 8;
+/// How long a client waits for a reply, at first and at most. On a busy machine sound requests time
+/// out too, and each doubles the search. Such a history is made again, with twice the patience.
+const PATIENCE: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(64)];
 
 #[derive(Clone, Copy)]
 struct Setup {
@@ -180,8 +185,8 @@ impl User<'_> {
 }
 
 /// Both senders, with the usual attempts and with one.
-fn clients(table: &TestTable, setup: Setup) -> Vec<Table> {
-    let timeouts = TimeoutConfig::builder().operation_attempt_timeout(Duration::from_millis(250));
+fn clients(table: &TestTable, setup: Setup, patience: Duration) -> Vec<Table> {
+    let timeouts = TimeoutConfig::builder().operation_attempt_timeout(patience);
     let patient = table.config.to_builder().timeout_config(timeouts.build()).build();
     let mut impatient = patient.to_builder().retry_config(RetryConfig::disabled());
     impatient.insert_origin("retry_config", aws_types::origin::Origin::shared_config());
@@ -201,8 +206,12 @@ type Tally = BTreeMap<&'static str, usize>;
 async fn run_table(setup: Setup, seed: u32, rounds: u32) -> Result<Tally, String> {
     let (table, mut tally) = (TestTable::new(SENDERS[0], &entities::schema()).await, Tally::new());
     table.faults.randomize(seed.into(), 0.2);
-    let clients = clients(&table, setup);
-    for id in 0..rounds {
+    let (mut patience, mut decided) = (PATIENCE[0], 0);
+    let mut clients = self::clients(&table, setup, patience);
+    for id in 0.. {
+        if decided == rounds {
+            break;
+        }
         let round = &Round { setup, id, clock: AtomicI64::new(0) };
         let user = |(client, table): (u32, _)| {
             let rng =
@@ -212,20 +221,17 @@ async fn run_table(setup: Setup, seed: u32, rounds: u32) -> Result<Tally, String
         };
         let mut history: Vec<_> =
             join_all((0..).zip(&clients).map(user)).await.into_iter().flatten().collect();
-        let mut count = |name, more| *tally.entry(name).or_default() += more;
-        count("operations", (CLIENTS * TURNS) as usize);
         let requests = table.faults.take_requests();
-        count("requests", requests.len());
+        let mut counts =
+            Tally::from([("operations", (CLIENTS * TURNS) as usize), ("requests", requests.len())]);
         for operation in &history {
             let Event::Call { outcome, .. } = &operation.op else { continue };
-            count(
-                match outcome {
-                    Outcome::Applied(_) => "ok",
-                    Outcome::Refused(..) => "refused",
-                    Outcome::Unknown => "unknown",
-                },
-                1,
-            );
+            let name = match outcome {
+                Outcome::Applied(_) => "ok",
+                Outcome::Refused(..) => "refused",
+                Outcome::Unknown => "unknown",
+            };
+            *counts.entry(name).or_default() += 1;
         }
 
         table.faults.wait_for_late_requests().await;
@@ -240,10 +246,24 @@ async fn run_table(setup: Setup, seed: u32, rounds: u32) -> Result<Tally, String
             history.push(round.record(started, Event::Call { writer: 0, steps, outcome }));
         }
         history.push(round.record(round.tick(), Event::End));
-        match check_operations_timeout(&history, Duration::from_secs(10)) {
-            CheckResult::Ok => {}
-            // On a busy machine many requests time out, and each doubles the search.
-            CheckResult::Unknown => count("undecided", (CLIENTS * TURNS) as usize),
+        let is_crowded = counts.get("unknown").is_some_and(|count| *count > MAX_UNKNOWN);
+        // Off the runtime's threads, or the search would make the other tables' requests time out.
+        let search = tokio::task::spawn_blocking(move || match is_crowded {
+            true => (CheckResult::Unknown, history),
+            false => (check_operations_timeout(&history, Duration::from_secs(10)), history),
+        });
+        let (verdict, mut history) = search.await.unwrap();
+        let usual = if verdict == CheckResult::Ok { patience / 2 } else { patience * 2 };
+        assert!(usual <= PATIENCE[1], "no history could be decided: {counts:?}");
+        if std::mem::replace(&mut patience, usual.max(PATIENCE[0])) != patience {
+            clients = self::clients(&table, setup, patience);
+        }
+        match verdict {
+            CheckResult::Ok => {
+                decided += 1;
+                counts.into_iter().for_each(|(name, more)| *tally.entry(name).or_default() += more);
+            }
+            CheckResult::Unknown => *tally.entry("histories made again").or_default() += 1,
             CheckResult::Illegal => {
                 history.sort_by_key(|operation| operation.call_time);
                 let line = |Operation { call_time, return_time, op, .. }| {
@@ -280,7 +300,6 @@ async fn histories_are_linearizable() {
         std::env::var("DYNASHARP_HISTORY_OPERATIONS").map_or(3200, |count| count.parse().unwrap());
     let tally = run(DEFAULTS, operations).await.unwrap_or_else(|history| panic!("{history}"));
     eprintln!("{tally:?}");
-    assert!(tally.get("undecided").is_none_or(|count| *count < tally["operations"] / 4));
     assert!(tally["ok"] > tally["operations"] / 3 && tally["refused"] > 0 && tally["unknown"] > 0);
 }
 
