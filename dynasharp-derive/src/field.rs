@@ -32,12 +32,21 @@ pub const NAMED_OPTIONS: [&str; 12] = [
 
 const NAMES: &[&str] = &["rename", "alias"];
 const CONVERTERS: &[&str] = &["with", "keys_with", "serde", "time_format"];
-const ROLES: &[&str] =
-    &["partition_key", "sort_key", "ttl", "version", "created_at", "updated_at", "key_only"];
+const ROLES: &[&str] = &[
+    "partition_key",
+    "sort_key",
+    "ttl",
+    "version",
+    "created_at",
+    "updated_at",
+    "key_only",
+    "immutable",
+    "validate",
+];
 const STAMPS: &[&str] = &["created_at", "updated_at"];
 
 /// Options that contradict each other.
-const EXCLUSIONS: [(&str, &[&[&str]], &str); 11] = [
+const EXCLUSIONS: [(&str, &[&[&str]], &str); 15] = [
     ("skip", &[NAMES, CONVERTERS, ROLES, &["flatten", "extra"]], "it is not stored"),
     (
         "flatten",
@@ -67,6 +76,14 @@ const EXCLUSIONS: [(&str, &[&[&str]], &str); 11] = [
         "it has no attribute of its own",
     ),
     ("created_at", &[&["updated_at"]], "a field holds one time"),
+    ("version", &[&["immutable", "validate"]], "it is advanced by every write"),
+    ("updated_at", &[&["immutable", "validate"]], "it is stamped by every write"),
+    (
+        "created_at",
+        &[&["immutable", "validate"]],
+        "it is stamped once, and updates cannot write it",
+    ),
+    ("key_only", &[&["immutable"]], "it has no attribute to guard"),
     ("partition_key", &[&["alias", "default"]], "every item has its key under one name"),
     ("sort_key", &[&["alias", "default"]], "every item has its key under one name"),
 ];
@@ -139,7 +156,7 @@ impl<'a> Owner<'a> {
         quote!(::core::concat!(::core::module_path!(), #name, ::core::line!()))
     }
 
-    fn spell_out_self(&self, tokens: TokenStream) -> TokenStream {
+    pub fn spell_out_self(&self, tokens: TokenStream) -> TokenStream {
         let replace = |token| match token {
             TokenTree::Ident(ident) if ident == "Self" => self.ty.clone(),
             TokenTree::Group(group) => {

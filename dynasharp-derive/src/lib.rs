@@ -10,6 +10,7 @@ mod errors;
 mod field;
 mod naming;
 mod options;
+mod patch;
 mod projection;
 mod record;
 mod serde;
@@ -49,6 +50,12 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(DynamoProjection, attributes(dynamo))]
 pub fn derive_projection(input: TokenStream) -> TokenStream {
     derive(input, projection::derive)
+}
+
+/// Makes a struct a set of optional changes to the fields of `#[dynamo(entity = ..)]`.
+#[proc_macro_derive(DynamoPatch, attributes(dynamo))]
+pub fn derive_patch(input: TokenStream) -> TokenStream {
+    derive(input, patch::derive)
 }
 
 /// Makes an enum the entities or projections of one table. A conflict between them fails the build.

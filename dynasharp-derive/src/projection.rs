@@ -9,18 +9,26 @@ use crate::errors::Errors;
 use crate::naming::{handle, here};
 use crate::options::Options;
 
-pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
+/// The options, fields and entity of a struct that stands for some of an entity's fields.
+pub fn of_an_entity<'a>(
+    input: &'a DeriveInput,
+    what: &str,
+    errors: &mut Errors,
+) -> Option<(Options, &'a syn::Fields, syn::Type)> {
     let options = Options::of(&input.attrs, &["entity", "crate"], errors);
-    let Some(fields) = named_fields(input, "a projection", errors) else {
-        return TokenStream::new();
-    };
-    let Some(entity) = options.value::<syn::Type>("entity", "Entity", errors) else {
-        if errors.is_empty() {
-            errors.add(
-                &input.ident,
-                "name the projection's entity with `#[dynamo(entity = Entity)]`",
-            );
-        }
+    let fields = named_fields(input, &format!("a {what}"), errors)?;
+    let entity = options.value("entity", "Entity", errors);
+    if entity.is_none() && errors.is_empty() {
+        errors.add(
+            &input.ident,
+            format!("name the {what}'s entity with `#[dynamo(entity = Entity)]`"),
+        );
+    }
+    Some((options, fields, entity?))
+}
+
+pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
+    let Some((options, fields, entity)) = of_an_entity(input, "projection", errors) else {
         return TokenStream::new();
     };
     let constants: Vec<_> =

@@ -46,6 +46,12 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
         quote_spanned!(here(variant.span())=> const _: () = __d::check_set_member(__MEMBERS, #position);)
     });
     let (positions, variants) = (0..members.len(), members.iter().map(|(variant, _)| variant));
+    let visits = members.iter().map(|(variant, ty)| {
+        quote_spanned!(here(ty.span())=> Self::#variant(__value) => __d::Single::visit_whole(__value, __visitor),)
+    });
+    // With `for<'_>`, a variant that is no entity costs the set these traits, and no second error.
+    let types = members.iter().map(|(_, ty)| ty);
+    let holders = [quote!(#ident), quote!(&#ident)];
     let code = quote! {
         #(#definitions)*
         const __MEMBERS: &[__d::SetMember] = &[#(#constants.member),*];
@@ -70,6 +76,38 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
         impl __d::Scannable for #ident {
             type Filtered = __d::Item;
         }
+
+        #[automatically_derived]
+        impl __d::Storable for #ident where #(for<'__a> #types: __d::Single),* {
+            type StoredVersion = ();
+            type StoredRules = __d::markers::Nothing;
+
+            fn visit_entity<__V: __d::Visitor>(&self, __visitor: __V) -> __d::Result<__V::Output> {
+                #[allow(unreachable_patterns)]
+                match self {
+                    #(#visits)*
+                    _ => ::core::unreachable!(),
+                }
+            }
+        }
+
+        #(
+            #[automatically_derived]
+            impl __d::Deletable for #holders where for<'__a> #ident: __d::Storable {
+                type Target = #ident;
+
+                fn deletion(&self, __table: &__d::Table) -> __d::Result<__d::Box<__d::Write>> {
+                    __d::delete_member(__d::BatchItem::stored(self), __table)
+                }
+            }
+
+            #[automatically_derived]
+            impl __d::BatchItem for #holders where for<'__a> #ident: __d::Storable {
+                type Stored = #ident;
+
+                fn stored(&self) -> &#ident { self }
+            }
+        )*
     };
     options.scope(&code, errors)
 }

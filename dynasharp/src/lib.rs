@@ -69,15 +69,20 @@ pub mod __private;
 pub use aws_sdk_dynamodb as sdk;
 pub use aws_sdk_dynamodb::types::{AttributeValue, StreamViewType, TableClass};
 pub use aws_types::SdkConfig;
-pub use dynasharp_derive::{DynamoEntity, DynamoEntitySet, DynamoProjection, DynamoValue};
+pub use dynasharp_derive::{
+    DynamoEntity, DynamoEntitySet, DynamoPatch, DynamoProjection, DynamoValue,
+};
 
 pub use crate::entity::{
     DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Item, Keyed, Lookup, Readable,
-    Scannable, SetKey, Version, Versioned,
+    Scannable, SetKey, Storable, Version, Versioned, markers as declared,
 };
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::expr::{Condition, legacy};
-pub use crate::ops::{Capacity, Client, Computed, Cursor, CursorKey, Page, Table};
+pub use crate::ops::{
+    BatchItem, Capacity, Client, Computed, Cursor, CursorKey, Deletable, DynamoPatch, Findable,
+    Once, Page, Patch, Save, Table, Transact, TransactOnce, TransactionOnce, Tx, UniqueKey,
+};
 pub use crate::schema::{Drift, Schema};
 #[cfg(feature = "embedded")]
 pub use crate::transport::Engine;
@@ -86,7 +91,7 @@ pub use crate::value::{AttributeType, Attributes, DynamoValue, Number, convert};
 /// The derives, their traits, and the types that most programs name.
 pub mod prelude {
     pub use crate::{
-        AttributeValue, Client, Condition, DynamoEntity, DynamoEntitySet, DynamoProjection,
-        DynamoValue, ErrorKind, Item, Readable, Schema, Table,
+        AttributeValue, Client, Condition, DynamoEntity, DynamoEntitySet, DynamoPatch,
+        DynamoProjection, DynamoValue, ErrorKind, Item, Once, Patch, Readable, Schema, Table,
     };
 }

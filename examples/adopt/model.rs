@@ -17,8 +17,7 @@ macro_rules! entities {
         )*
 
         #[derive(DynamoEntitySet)]
-        #[expect(dead_code, reason = "the example only counts the set's members")]
-        pub enum OnlineShop {
+                pub enum OnlineShop {
             $($name($name),)*
         }
 

@@ -1,4 +1,5 @@
-//! A small shop service on the embedded engine: paged listing, optimistic edits and a checkout.
+//! A small shop service on the embedded engine: customers with unique addresses, patches, paged
+//! listing, a checkout and a payment webhook. It has no retry loop of its own.
 //!
 //! ```text
 //! cargo run --example web
@@ -7,6 +8,8 @@
 //! curl 'localhost:3000/products?limit=10'
 //! ```
 
+mod failure;
+mod model;
 mod service;
 #[cfg(test)]
 mod tests;

@@ -41,6 +41,15 @@ impl Service {
         .await
     }
 
+    async fn sign_up(&self, id: &str, email: &str) -> (u16, Value) {
+        self.call(
+            "POST",
+            "/customers",
+            json!({ "id": id, "email": email, "country": "NO", "nickname": id }),
+        )
+        .await
+    }
+
     async fn list(&self, query: &str) -> (u16, Value) {
         self.call("GET", &format!("/products?{query}"), Value::Null).await
     }
@@ -65,6 +74,8 @@ async fn lists_what_is_in_stock_page_by_page() {
     let (_, second) =
         service.list(&format!("limit=2&cursor={}", first["next"].as_str().unwrap())).await;
     assert_eq!((skus(&second).as_str(), &second["next"]), ("e", &Value::Null));
+    let back = format!("limit=2&cursor={}", second["previous"].as_str().unwrap());
+    assert_eq!(skus(&service.list(&back).await.1), "ad");
     assert_eq!(service.list("cursor=made-up").await.0, 400);
 }
 
@@ -74,6 +85,25 @@ async fn refuses_an_edit_of_a_stale_copy() {
     let first = service.save("tea", 1, 0).await.1["version"].as_u64().unwrap();
     assert_eq!(service.save("tea", 2, first).await.1["version"], first + 1);
     assert_eq!(service.save("tea", 3, first).await.0, 409);
+    let discount = || service.call("POST", "/products/tea/discount", json!(40));
+    assert_eq!(discount().await.1["price_cents"], 60);
+    assert_eq!(discount().await.0, 409);
+}
+
+#[tokio::test]
+async fn an_address_has_one_customer() {
+    let service = Service::start().await;
+    let ann = service.sign_up("ann", "a@example.com").await.1;
+    assert_eq!(service.sign_up("bo", "A@example.com").await.1["error"], "the address is taken");
+    assert_eq!(service.sign_up("bo", "none").await.1["error"], "an e-mail address has an @");
+
+    let path = format!("/customers/ann?version={}", ann["version"]);
+    let edited = service.call("PATCH", &path, json!({ "email": "b@example.com" })).await.1;
+    assert_eq!(edited["nickname"], "ann");
+    assert_eq!(service.call("PATCH", &path, json!({ "nickname": null })).await.0, 409);
+    assert_eq!(service.call("GET", "/addresses/B@example.com", Value::Null).await.1, edited);
+    assert_eq!(service.call("DELETE", "/customers/ann", Value::Null).await.1, 1);
+    assert_eq!(service.sign_up("bo", "b@example.com").await.0, 200);
 }
 
 #[tokio::test]
@@ -81,10 +111,22 @@ async fn checks_out_all_or_nothing_and_once() {
     let service = Service::start().await;
     service.save("mug", 5, 0).await;
     service.save("tea", 3, 0).await;
-    let order = |id, tea: u32| service.call("POST", id, json!({ "mug": 1, "tea": tea }));
-    assert_eq!(order("/orders/1", 2).await.1["total_cents"], 300);
-    assert_eq!(order("/orders/1", 1).await.1["error"], "the order has been placed already");
-    assert_eq!(order("/orders/2", 2).await.1["error"], "not enough in stock");
+    service.sign_up("ann", "a@example.com").await;
+    let pay = || {
+        service.call("POST", "/payments", json!({ "event": "e1", "customer": "ann", "cents": 550 }))
+    };
+    assert_eq!([pay().await.1, pay().await.1], ["credited", "credited before"]);
+
+    let order = async |id, mug: u32, tea: u32| {
+        service
+            .call("POST", &format!("/customers/ann/orders/{id}"), json!({ "mug": mug, "tea": tea }))
+            .await
+            .1
+    };
+    assert_eq!(order(1, 1, 2).await["total_cents"], 300);
+    assert_eq!(order(1, 1, 1).await["error"], "it exists already");
+    assert_eq!(order(2, 0, 2).await["error"], "there is not enough");
+    assert_eq!(order(2, 2, 1).await["error"], "there is not enough");
     let (_, listing) = service.list("").await;
     assert_eq!([&listing["products"][0]["stock"], &listing["products"][1]["stock"]], [4, 1]);
 }

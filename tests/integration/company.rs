@@ -411,15 +411,9 @@ async fn a_failed_batch_says_truly_what_it_wrote() {
 async fn an_item_that_goes_after_it_was_read_is_not_found() {
     let shop = TestTable::of::<Shop>().await;
     shop.beside.put(&product("tea", 5)).send().await.unwrap();
-    shop.faults.script_for("TransactWriteItems", [Fault::Delay(Duration::from_millis(300))]);
     let update =
         shop.update(Product::key("tea")).set(Product::STOCK, 9).condition(Product::STOCK.lt(9));
-    let delete = async {
-        while shop.faults.unused() > 0 {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
-        shop.beside.delete(Product::key("tea")).send().await.unwrap();
-    };
-    let (result, ()) = tokio::join!(update.return_new().exactly_once().send(), delete);
-    fails(result, ErrorKind::NotFound, &[]);
+    let delete = shop.beside.delete(Product::key("tea")).send();
+    let update = update.return_new().exactly_once().send();
+    fails(shop.overtaken("TransactWriteItems", update, delete).await, ErrorKind::NotFound, &[]);
 }

@@ -336,7 +336,7 @@ async fn an_audit_finds_each_kind_of_fault() {
             report.entities["Order"],
             Vec::from_iter(report.findings().map(|(_, findings)| findings.count))
         ),
-        (7, 6, vec![1, 1, 1, 1, 0, 0, 2]),
+        (7, 6, vec![1, 1, 1, 1, 0, 0, 2, 0, 0, 0]),
         "{report}"
     );
     let samples = [&report.undecodable, &report.wrong_table_key, &report.wrong_index_keys]

@@ -1,11 +1,9 @@
 //! The update grammar, and index keys that never go stale.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::time::Duration;
 
 use dynasharp::ops::Update;
 use dynasharp::prelude::*;
-use dynasharp::testing::Fault;
 use rust_decimal::Decimal;
 
 use crate::support::shop::Address;
@@ -442,14 +440,8 @@ async fn raced<T>(
     update: impl Future<Output = dynasharp::Result<T>>,
     other: impl Future<Output = dynasharp::Result<()>>,
 ) -> (T, Vec<dynasharp::testing::SentRequest>) {
-    table.faults.script_for("UpdateItem", [Fault::Delay(Duration::from_millis(1))]);
-    let mut update = std::pin::pin!(update);
-    while table.faults.unused() > 0 {
-        assert!(futures_util::FutureExt::now_or_never(&mut update).is_none());
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
-    other.await.unwrap();
-    let (output, requests) = (update.await.unwrap(), table.faults.take_requests());
+    let output = table.overtaken("UpdateItem", update, other).await.unwrap();
+    let requests = table.faults.take_requests();
     assert_eq!(
         requests.iter().map(|sent| &sent.operation).collect::<Vec<_>>(),
         ["GetItem", "UpdateItem", "UpdateItem"]

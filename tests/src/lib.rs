@@ -24,6 +24,7 @@ pages! {
     getting_started: "docs/getting-started",
     legacy_conditions: "docs/legacy-conditions",
     reads: "docs/reads",
+    rules: "docs/rules",
     streams: "docs/streams",
     tables: "docs/tables",
     testing: "docs/testing",

@@ -1,6 +1,6 @@
 //! The rules that span attributes. Those about types are the compiler's: see `metadata`.
 
-use super::model::{Case, Entity, Index, Key, distinct};
+use super::model::{Case, Entity, Index, Key, Unique, distinct};
 use crate::errors::Errors;
 use crate::field::Storage;
 
@@ -14,6 +14,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) {
         shared_attributes,
         predicates,
         key_style,
+        uniques,
     ];
     rules.iter().for_each(|rule| rule(entity, errors));
 }
@@ -154,6 +155,28 @@ fn index_names(entity: &Entity<'_>, errors: &mut Errors) {
             _ => continue,
         };
         errors.add(&index.method, problem);
+    }
+}
+
+fn uniques(entity: &Entity<'_>, errors: &mut Errors) {
+    let managed = [entity.version, entity.created_at, entity.updated_at].into_iter().flatten();
+    let managed: Vec<_> = managed.map(|input| entity.inputs[input].fields[0]).collect();
+    for (position, Unique { method, key }) in entity.uniques.iter().enumerate() {
+        let earlier = entity.uniques[..position].iter().map(|unique| &unique.method);
+        if earlier
+            .chain(entity.indexes.iter().map(|index| &index.method))
+            .any(|other| other == method)
+        {
+            errors.add(
+                method,
+                format!("`{method}` names an index or a constraint already; choose another name"),
+            );
+        }
+        let fields = entity.fields_of(std::iter::once(key));
+        if let Some(field) = fields.into_iter().find(|field| managed.contains(field)) {
+            let name = &entity.field(field).ident;
+            errors.add(&key.at, format!("`{name}` is set by each write, not by you, so it cannot be unique; take it out of the key"));
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::key_type::{self, KeyType};
-use super::model::Entity;
+use super::model::{Entity, distinct};
+use super::rules::{self, Rules};
 use super::{metadata, query};
 use crate::errors::Errors;
 use crate::field::{Field, Storage};
@@ -33,6 +34,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         (Storage::KeyOnly, true) => quote!(TableKeyOnly),
         (Storage::KeyOnly, false) => quote!(IndexKeyOnly),
         (_, is_key) if is_key || is_among(&managed, field) => quote!(Fixed),
+        _ if field.options.has("immutable") => quote!(Immutable),
         _ if is_among(&in_templates, field) => quote!(KeyInput),
         _ => quote!(Free),
     });
@@ -42,7 +44,15 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
     );
     let plain_keys: Vec<_> =
         entity.all_keys().filter(|key| key.is_plain()).map(|key| &key.attribute).collect();
-    let read = record.read(&quote!(Self), Some(&meta), &entity.own_attributes(), &plain_keys);
+    let mark = "$dynasharp".to_owned();
+    let noted = distinct(entity.own_attributes().into_iter().chain([&mark]));
+    let read = record.read(&quote!(Self), Some(&meta), &noted, &plain_keys);
+    let Rules { constants: rules, members: declared } = rules::expand(entity, errors);
+    let take_managed = (!managed.is_empty()).then(|| {
+        let take = managed.iter().map(|field| entity.field(*field));
+        let take = take.map(|Field { member, constant, .. }| quote!(self.#member = #constant.read_from(__item)?;));
+        quote!(fn take_managed(&mut self, __item: &__d::Attributes) -> __d::Result<()> { #(#take)* __d::Ok(()) })
+    });
     let definitions = record.owner.definitions.take();
     let version = entity.version.map_or_else(|| quote!(()), |input| entity.typed(input).ty);
 
@@ -51,6 +61,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         const __IS_BROKEN: __d::bool = #is_broken;
         #definitions
         #constants
+        #rules
         #metadata
         #key_impls
         #keyed
@@ -70,12 +81,16 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         }
 
         #[automatically_derived]
-        impl __d::Single for #owner {}
+        impl __d::Single for #owner {
+            fn visit_whole<__V: __d::Visitor>(&self, __visitor: __V) -> __d::Result<__V::Output> { __visitor.visit(self) }
+        }
 
         #[automatically_derived]
         impl __d::DynamoEntity for #owner {
             type Key = #key;
             type Version = #version;
+            #declared
+            #take_managed
             const META: &'static __d::EntityMeta = #meta;
 
             fn write_fields(&self, __map: &mut __d::MapWriter<'_>) -> __d::Result<()> { #write }

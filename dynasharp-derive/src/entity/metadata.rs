@@ -3,10 +3,12 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::model::{
-    Case, Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, Style, distinct,
+    Case, Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, Style, Unique,
+    distinct,
 };
 use crate::field::{Field, Storage};
 use crate::naming::{here, name_hash};
@@ -19,7 +21,11 @@ pub fn index_constant(index: usize) -> Ident {
     format_ident!("__INDEX{index}")
 }
 
-fn optional(value: Option<TokenStream>) -> TokenStream {
+pub fn unique_constant(unique: usize) -> Ident {
+    format_ident!("__UNIQUE{unique}")
+}
+
+pub fn optional(value: Option<TokenStream>) -> TokenStream {
     value.map_or_else(|| quote!(__d::None), |value| quote!(__d::Some(#value)))
 }
 
@@ -94,6 +100,11 @@ pub fn constants(entity: &Entity<'_>) -> TokenStream {
     };
     (0..entity.inputs.len()).for_each(|input| writer.input(input));
     entity.indexes.iter().enumerate().for_each(|(position, index)| writer.index(position, index));
+    entity
+        .uniques
+        .iter()
+        .enumerate()
+        .for_each(|(position, unique)| writer.unique(position, unique));
     writer.meta();
     writer.checks();
     writer.out
@@ -194,8 +205,11 @@ impl<'a> Writer<'a> {
                     quote!(__d::Segment { prefix: #prefix, slot: #slot, suffix: #suffix })
                 };
                 let segments: Vec<_> = segments.iter().map(segment).collect();
-                let Style { delimiter, escapes, case } = self.entity.style;
-                let (delimiter, is_parsed) = (delimiter as u8, self.entity.is_parsed(key));
+                let is_claim = key.attribute.starts_with('\0');
+                let Style { delimiter, escapes, case } =
+                    if is_claim { Style::OF_CLAIMS } else { self.entity.style };
+                let (delimiter, is_parsed) =
+                    (delimiter as u8, !is_claim && self.entity.is_parsed(key));
                 let case = match case {
                     Case::Kept => quote!(Kept),
                     Case::Lower => quote!(Lower),
@@ -218,7 +232,10 @@ impl<'a> Writer<'a> {
                 let constant = self.entity.typed(*input).constant;
                 quote!(#constant.meta.name)
             }
-            (_, name) => quote!(#name),
+            (_, name) => {
+                let name = name.trim_start_matches('\0');
+                quote!(#name)
+            }
         };
         let max_len =
             if sort_keys.any(|sort| sort.attribute == key.attribute) { 1024_usize } else { 2048 };
@@ -260,6 +277,16 @@ impl<'a> Writer<'a> {
                 membership: #tested #(| #inputs.sources_if_optional())*,
             };
         });
+    }
+
+    fn unique(&mut self, position: usize, Unique { method, key }: &'a Unique) {
+        let (own, name, span) =
+            (unique_constant(position), method.unraw().to_string(), here(key.at.span()));
+        let key = self.key(key);
+        self.out.extend(
+            quote!(const #own: __d::UniqueMeta = __d::UniqueMeta { name: #name, key: #key };),
+        );
+        self.out.extend(quote_spanned!(span=> const _: () = __d::check_unique(__META, #position);));
     }
 
     fn derived_key(&mut self, name: &str) -> TokenStream {
@@ -320,6 +347,7 @@ impl<'a> Writer<'a> {
                 first_version: #first_version,
                 created_at: #created_at,
                 updated_at: #updated_at,
+                rules: __RULES,
                 is_broken: __IS_BROKEN,
             };
         });

@@ -7,6 +7,7 @@ mod metadata;
 mod model;
 mod parse;
 mod query;
+mod rules;
 mod settings;
 mod template;
 

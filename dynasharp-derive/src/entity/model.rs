@@ -16,6 +16,7 @@ pub struct Entity<'a> {
     pub partition: Key,
     pub sort: Option<Key>,
     pub indexes: Vec<Index>,
+    pub uniques: Vec<Unique>,
     pub style: Style,
     pub constants: Vec<(LitStr, LitStr)>,
     pub discriminator: Option<(String, String)>,
@@ -28,12 +29,22 @@ pub struct Entity<'a> {
     pub updated_at: Option<usize>,
 }
 
+pub struct Unique {
+    pub method: Ident,
+    pub key: Key,
+}
+
 /// How all of an entity's templates are written.
 #[derive(Clone, Copy)]
 pub struct Style {
     pub delimiter: char,
     pub escapes: bool,
     pub case: Case,
+}
+
+impl Style {
+    /// Claims are ours alone, so an entity's options for other programs' keys do not apply to them.
+    pub const OF_CLAIMS: Self = Self { delimiter: '#', escapes: true, case: Case::Kept };
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@ use syn::LitStr;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment, Style};
+use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment, Style, Unique};
 use super::{settings, template};
 use crate::errors::{Errors, nearest, quoted_list};
 use crate::field::{Field, NAMED_OPTIONS, Owner, Storage, parse_fields};
@@ -14,13 +14,15 @@ use crate::naming::Naming;
 use crate::options::{Entry, Options, entries, names};
 use crate::record::Record;
 
-const ENTITY_OPTIONS: [&str; 20] = [
+const ENTITY_OPTIONS: [&str; 22] = [
     "partition_key",
     "sort_key",
     "partition_key_attribute",
     "sort_key_attribute",
     "global_index",
     "local_index",
+    "unique",
+    "validate",
     "computed",
     "delimiter",
     "escape_keys",
@@ -36,8 +38,17 @@ const ENTITY_OPTIONS: [&str; 20] = [
     "ignore_serde",
     "crate",
 ];
-const FIELD_OPTIONS: [&str; 7] =
-    ["partition_key", "sort_key", "ttl", "version", "created_at", "updated_at", "key_only"];
+const FIELD_OPTIONS: [&str; 9] = [
+    "partition_key",
+    "sort_key",
+    "ttl",
+    "version",
+    "created_at",
+    "updated_at",
+    "key_only",
+    "immutable",
+    "validate",
+];
 /// A local index takes all but the first two.
 const INDEX_OPTIONS: [&str; 7] = [
     "partition_key",
@@ -104,6 +115,7 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         .in_order()
         .filter(|entry| entry.name == "global_index" || entry.name == "local_index");
     let indexes = declared.filter_map(|entry| parser.index(entry)).collect();
+    let uniques = options.all("unique").filter_map(|entry| parser.unique(entry)).collect();
     let ttl = parser.marked("ttl").map(|(position, _)| position);
     let first_version =
         record.fields.iter().find_map(|field| settings::first_version(field, parser.errors));
@@ -120,6 +132,7 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         partition,
         sort,
         indexes,
+        uniques,
         style,
         constants,
         discriminator,
@@ -391,6 +404,29 @@ impl Parser<'_> {
         let projection =
             options.one("projection", self.errors).and_then(|entry| self.projection(entry));
         Some(Index { method, name, is_global, partition, sort, projection, when })
+    }
+
+    fn unique(&mut self, entry: &Entry) -> Option<Unique> {
+        let example = "\"EMAIL#{email}\"";
+        let mut arguments = entries(entry.arguments.clone().unwrap_or_default(), self.errors);
+        if arguments.len() < 2 || arguments[0].value.is_some() {
+            let form = format!("`unique(by_email, key = {example})`");
+            self.errors.add(
+                &entry.name,
+                format!("a constraint has the name of its method and a key: {form}"),
+            );
+            return None;
+        }
+        let method = arguments.remove(0).name;
+        let text: LitStr =
+            Options::new(arguments, &["key"], self.errors).value("key", example, self.errors)?;
+        let (segments, mistakes) =
+            template::parse(&text.value(), Style::OF_CLAIMS, |name| self.input(name, &text));
+        mistakes.into_iter().for_each(|mistake| self.errors.add(&text, mistake));
+        // No attribute can have this name.
+        let attribute = format!("\0{method}");
+        let form = KeyForm::Template { text: text.value(), segments };
+        Some(Unique { method, key: Key { attribute, form, at: quote!(#text) } })
     }
 
     fn projection(&mut self, entry: &Entry) -> Option<(Ident, Vec<usize>)> {

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
-use super::metadata::{Typed, index_constant};
-use super::model::{Entity, Format, Input, Key, Origin, distinct};
+use super::metadata::{Typed, index_constant, unique_constant};
+use super::model::{Entity, Format, Input, Key, Origin, Unique, distinct};
 use crate::errors::Errors;
 
 pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
@@ -61,6 +61,28 @@ pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
             index: quote!(__d::Some(&#constant)),
         };
         out.extend(pattern.expand(&method, &what, &index.partition, &index.sort));
+    }
+    for (position, Unique { method, key }) in entity.uniques.iter().enumerate() {
+        let earlier = entity.uniques[..position].iter().map(|unique| &unique.method);
+        if earlier
+            .chain(entity.indexes.iter().map(|index| &index.method))
+            .any(|other| other == method)
+        {
+            continue;
+        }
+        let ((parameters, values), constant) =
+            (table.parameters(std::slice::from_ref(key)), unique_constant(position));
+        let values = values.into_iter().map(|(name, value)| quote!((#name, #value)));
+        let mut method = method.clone();
+        method.set_span(crate::naming::here(method.span()));
+        out.extend(quote! {
+            impl #owner {
+                /// A unique value, by which a get finds the item that has it.
+                #visibility fn #method(#(#parameters),*) -> __d::UniqueKey<#owner> {
+                    __d::UniqueKey::new(&#constant, &[#(#values),*])
+                }
+            }
+        });
     }
     let has_steps = entity
         .sort
@@ -120,6 +142,23 @@ impl Pattern<'_> {
         own == field || is_text(&own) && is_text(&field)
     }
 
+    /// A parameter for each input of some keys, and each input's name with its value as a scalar.
+    fn parameters(&self, keys: &[Key]) -> (Vec<TokenStream>, Vec<(&str, TokenStream)>) {
+        let parameter = |input: usize| {
+            let (Typed { ty, constant, .. }, name) = (self.entity.typed(input), self.name(input));
+            let (parameter, value) = match self.looks_like_its_field(input) {
+                true => (quote!(#name: __d::Computed<impl __d::Operand<#ty>>), quote!(#name.0)),
+                false => (quote!(#name: impl __d::Operand<#ty>), quote!(#name)),
+            };
+            let scalar = quote!((#constant.to_scalar)(&__d::Operand::into_value(#value)).map(__d::Scalar::into_owned));
+            (parameter, (&*self.entity.inputs[input].name, scalar))
+        };
+        distinct(keys.iter().flat_map(Key::slots).map(|slot| slot.input))
+            .into_iter()
+            .map(parameter)
+            .unzip()
+    }
+
     fn expand(&self, function: &Ident, what: &str, partition: &[Key], sort: &[Key]) -> TokenStream {
         let Self { entity, selector, number, access, index } = self;
         let (owner, visibility) =
@@ -142,19 +181,8 @@ impl Pattern<'_> {
                 }
             }
         });
-        let inputs = distinct(partition.iter().flat_map(Key::slots).map(|slot| slot.input));
-        let names: Vec<_> = inputs.iter().map(|input| self.name(*input)).collect();
-        let (types, constants): (Vec<_>, Vec<_>) = inputs
-            .iter()
-            .map(|input| entity.typed(*input))
-            .map(|typed| (typed.ty, typed.constant))
-            .unzip();
-        let (parameters, values): (Vec<_>, Vec<_>) = (inputs.iter().zip(&names).zip(&types))
-            .map(|((input, name), ty)| match self.looks_like_its_field(*input) {
-                true => (quote!(#name: __d::Computed<impl __d::Operand<#ty>>), quote!(#name.0)),
-                false => (quote!(#name: impl __d::Operand<#ty>), quote!(#name)),
-            })
-            .unzip();
+        let (parameters, values) = self.parameters(partition);
+        let values = values.into_iter().map(|(_, value)| value);
         let (first, doc) = (at(0), format!("Selects a partition of {what}, for a query."));
         quote! {
             impl #owner {
@@ -162,7 +190,7 @@ impl Pattern<'_> {
                 #visibility fn #function(#(#parameters),*) -> #first {
                     ::core::convert::From::from(__d::KeyCondition::<#owner, #access>::new(
                         #index,
-                        [#((#constants.to_scalar)(&__d::Operand::into_value(#values)).map(__d::Scalar::into_owned)),*],
+                        [#(#values),*],
                     ))
                 }
             }

@@ -6,10 +6,10 @@ use aws_sdk_dynamodb::types::{
     BillingMode, DeleteGlobalSecondaryIndexAction, GlobalSecondaryIndexUpdate, TableDescription,
 };
 
-use super::control::lacks_description;
 use super::wait::check_limit;
 use super::{Backfill, BackfillReport};
 use crate::error::{Details, Error, ErrorKind, Result};
+use crate::ops::lacks_description;
 use crate::ops::{Table, time_limited};
 use crate::schema::{Drift, Layout, Plan, Remedy, Schema};
 

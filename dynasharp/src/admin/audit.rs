@@ -1,18 +1,21 @@
 //! `audit`: what is wrong with the stored items.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+use futures_util::StreamExt;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::Findings;
+use super::claims::Unclaimed;
 use super::spellings::{conflicting_alias, hidden_key};
-use super::sweep::{Sweep, sweep_methods};
+use super::sweep::{CONCURRENT_ITEMS, Sweep, sweep_methods};
 use crate::debug::opaque_debug;
-use crate::entity::Expiry;
-use crate::error::{Error, Result};
+use crate::entity::{Expiry, Item};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
 use crate::value::{Attributes, Number, Shape, Value, dynamic};
@@ -29,6 +32,8 @@ pub struct AuditReport {
     pub scanned: u64,
     /// The number of items of each entity.
     pub entities: BTreeMap<&'static str, u64>,
+    /// The number of claims and receipts.
+    pub auxiliary: u64,
     /// Items whose key and discriminator fit no entity.
     pub of_no_entity: Findings,
     /// Items that their entity cannot read.
@@ -43,6 +48,12 @@ pub struct AuditReport {
     pub conflicting_aliases: Findings,
     /// Items with a TTL that DynamoDB will never act on.
     pub dead_ttl: Findings,
+    /// Items that a validator refuses.
+    pub invalid: Findings,
+    /// Items that lack the claim for a unique value. A backfill writes it.
+    pub missing_claims: Findings,
+    /// Items with a unique value that another item has too. Of each such group, one is not counted.
+    pub duplicates: Findings,
 }
 
 impl AuditReport {
@@ -56,6 +67,9 @@ impl AuditReport {
             ("are hidden from an index's queries by a spelling", &self.hidden_from_index),
             ("have different values under a field's name and its alias", &self.conflicting_aliases),
             ("have a TTL that will never take effect", &self.dead_ttl),
+            ("are refused by a validator", &self.invalid),
+            ("lack the claim for a unique value", &self.missing_claims),
+            ("have a unique value that another item has too", &self.duplicates),
         ]
         .into_iter()
     }
@@ -73,6 +87,10 @@ impl AuditReport {
     ) -> Result<()> {
         self.scanned += 1;
         let keys = schema.members[0].entity;
+        if keys.is_auxiliary(item) {
+            self.auxiliary += 1;
+            return Ok(());
+        }
         let dead_ttl = ttl.and_then(|name| Some((name, dead_ttl(item.get(name)?, expiry)?)));
         dead_ttl
             .iter()
@@ -92,7 +110,14 @@ impl AuditReport {
             Err(error) if dead_ttl.is_none_or(|(name, _)| !is_about(error, name)) => {
                 self.undecodable.add(keys, item, error)
             }
-            _ => {}
+            Err(_) => {}
+            Ok(()) => {
+                let refusal =
+                    entity.validate(item).err().filter(|error| error.kind() == ErrorKind::Invalid);
+                refusal
+                    .into_iter()
+                    .for_each(|error| self.invalid.add(keys, item, error.in_entity(entity.name)));
+            }
         }
         if let Some(reason) = hidden_key(entity, item) {
             self.hidden_from_index.add(keys, item, format!("{}: {reason}", entity.name));
@@ -184,12 +209,40 @@ impl<'a> Audit<'a> {
 
     async fn run(self) -> Result<AuditReport> {
         let Self { sweep, mut on_progress } = self;
-        let Sweep { table, schema, .. } = &sweep;
-        let (mut items, round) = (sweep.scan()?.stream(), sweep.round()?);
+        let sweep @ Sweep { table, schema, .. } = &sweep;
+        let (scan, round, session) = (sweep.scan()?, sweep.round()?, &sweep.session());
+        let has_claims =
+            schema.members.iter().any(|member| !member.entity.rules.uniques.is_empty());
+        let with_claims = |item: Result<Item>| async move {
+            let item = item?;
+            let member = if has_claims { schema.member_of(&item)? } else { None };
+            let Some(entity) = member.map(|member| schema.members[member].entity) else {
+                return Ok((item, None));
+            };
+            let unclaimed = sweep.unclaimed(entity, &item, session).await?;
+            Ok::<_, Error>((item, Some((entity, unclaimed))))
+        };
+        let mut items = scan.stream().map(with_claims).buffered(CONCURRENT_ITEMS).boxed();
+        // Two items without a claim can have one value too.
+        let mut unclaimed_values = HashSet::new();
         let (ttl, mut report) = (table.layout(schema)?.ttl, AuditReport::default());
         let mut started = Instant::now();
         while let Some(item) = items.next().await {
-            report.inspect(schema, &*item?, (ttl.as_deref(), table.expiry()))?;
+            let (item, claims) = item?;
+            report.inspect(schema, &item, (ttl.as_deref(), table.expiry()))?;
+            if let Some((entity, unclaimed)) = claims {
+                let is_repeat = |value: &&Unclaimed| {
+                    value.is_duplicate || !unclaimed_values.insert(Sha256::digest(&value.text))
+                };
+                let (repeated, missing): (Vec<_>, Vec<_>) = unclaimed.iter().partition(is_repeat);
+                repeated
+                    .first()
+                    .into_iter()
+                    .for_each(|value| report.duplicates.add(entity, &item, value.describe(entity)));
+                missing.first().into_iter().for_each(|value| {
+                    report.missing_claims.add(entity, &item, value.describe(entity))
+                });
+            }
             if report.scanned.is_multiple_of(round.into()) {
                 on_progress(&report);
                 sweep.pace(started, round).await;

@@ -1,4 +1,4 @@
-//! `backfill`: repairs the derived index keys of stored items.
+//! `backfill`: gives stored items their index keys and claims.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -10,12 +10,11 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::checkpoint::fingerprint;
-use super::sweep::{Share, Sweep, sweep_methods};
+use super::sweep::{CONCURRENT_ITEMS, Share, Sweep, sweep_methods};
 use super::{BackfillCheckpoint, Findings};
 use crate::debug::opaque_debug;
 use crate::entity::Item;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::Settings;
 use crate::ops::write::{Run, Write};
 use crate::ops::{Table, time_limited};
 use crate::schema::{Layout, Schema, found_indexes};
@@ -23,11 +22,9 @@ use crate::value::Attributes;
 use crate::write::rules::stale_index_keys;
 use crate::write::{Intent, Scope, Verb};
 
-const CONCURRENT_WRITES: usize = 16;
-
 impl Table {
-    /// Writes the index keys that stored items lack, and reports those that are stale. It touches
-    /// nothing else, and never undoes another writer's change or brings back a deleted item.
+    /// Writes the index keys and claims that stored items lack, and reports keys that are stale. It
+    /// touches nothing else, and never undoes another writer's change or brings back a deleted item.
     pub fn backfill<'a>(&self, schema: &Schema) -> Backfill<'a> {
         Backfill {
             sweep: Sweep::new(self, schema),
@@ -40,7 +37,7 @@ impl Table {
     }
 }
 
-/// A repair of index keys.
+/// A repair of index keys and claims.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Backfill<'a> {
     pub(super) sweep: Sweep,
@@ -67,7 +64,9 @@ pub struct BackfillReport {
     /// Items that keep a stale key, since its index was not named to `rewrite`, or since the key is the
     /// only copy of a `key_only` field.
     pub left_stale: Findings,
-    /// Where to resume. It never passes an item beyond repair, and is `None` in a dry run and once
+    /// Items that got no claim for a unique value, since another item has that value too.
+    pub duplicates: Findings,
+    /// Where to resume. It never passes a duplicate or an item beyond repair, and is `None` in a dry run and once
     /// nothing is left.
     #[serde(skip)]
     pub checkpoint: Option<BackfillCheckpoint>,
@@ -81,6 +80,10 @@ impl fmt::Display for BackfillReport {
             self.scanned, self.repaired, self.unrepairable.count
         )?;
         self.unrepairable.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))?;
+        if self.duplicates.count > 0 {
+            write!(f, "\n{} have a unique value that another item has too", self.duplicates.count)?;
+        }
+        self.duplicates.reasons.keys().try_for_each(|reason| write!(f, "\n  {reason}"))?;
         if self.left_stale.count > 0 {
             write!(
                 f,
@@ -230,14 +233,18 @@ impl<'a> Backfill<'a> {
             let repair =
                 |item: Item| async move { (repair(sweep, scope, &item, dry_run).await, item) };
             let mut repairs =
-                stream::iter(page.items).map(repair).buffer_unordered(CONCURRENT_WRITES);
+                stream::iter(page.items).map(repair).buffer_unordered(CONCURRENT_ITEMS);
             while let Some((outcome, item)) = repairs.next().await {
                 match outcome {
-                    Ok((repaired, left)) => {
-                        report.repaired += u64::from(repaired);
-                        left.into_iter().for_each(|keys| {
-                            report.left_stale.add(sweep.schema.members[0].entity, &item, keys)
-                        });
+                    Ok(Repair { has_written, stale, duplicate }) => {
+                        let keys = sweep.schema.members[0].entity;
+                        report.repaired += u64::from(has_written);
+                        stale
+                            .into_iter()
+                            .for_each(|names| report.left_stale.add(keys, &item, names));
+                        duplicate
+                            .into_iter()
+                            .for_each(|name| report.duplicates.add(keys, &item, name));
                     }
                     Err(error)
                         if matches!(
@@ -252,7 +259,7 @@ impl<'a> Backfill<'a> {
             }
             (report.scanned, cursor) = (report.scanned + u64::from(count), page.next);
             // A resumed run must meet the items beyond repair again, or it would call itself complete.
-            if !dry_run && report.unrepairable.count == 0 {
+            if !dry_run && report.unrepairable.count + report.duplicates.count == 0 {
                 let at = |cursor| BackfillCheckpoint { schema: schema.clone(), cursor };
                 report.checkpoint = cursor.clone().map(at);
             }
@@ -265,36 +272,57 @@ impl<'a> Backfill<'a> {
     }
 }
 
-/// Whether the item needed a repair, and the stale keys that it keeps.
+/// What became of one item.
+#[derive(Default)]
+struct Repair {
+    has_written: bool,
+    /// The stale keys that it keeps.
+    stale: Option<String>,
+    /// A constraint whose value another item has.
+    duplicate: Option<String>,
+}
+
 async fn repair(
     sweep: &Sweep,
     scope: &Arc<Scope>,
     scanned: &Attributes,
     dry_run: bool,
-) -> Result<(bool, Option<String>)> {
-    let Sweep { table, schema, meter, .. } = sweep;
+) -> Result<Repair> {
+    let (Sweep { table, schema, .. }, session) = (sweep, &sweep.session());
     let Some(entity) = schema.member_of(scanned)?.map(|member| schema.members[member].entity)
     else {
-        return Ok((false, None));
+        return Ok(Repair::default());
     };
-    let stale = stale_index_keys(entity, scanned, scope)?;
-    let left =
-        (!stale.left.is_empty()).then(|| format!("{}: `{}`", entity.name, stale.left.join("`, `")));
-    if stale.repairable.is_empty() {
-        return Ok((false, left));
-    }
-    if entity.disowns(scanned) {
+    let keys = stale_index_keys(entity, scanned, scope)?;
+    let stale =
+        (!keys.left.is_empty()).then(|| format!("{}: `{}`", entity.name, keys.left.join("`, `")));
+    if !keys.repairable.is_empty() && entity.disowns(scanned) {
         return Err(Error::decode("the item has the entity's key but no discriminator")
             .in_entity(entity.name));
     }
-    if dry_run {
-        return Ok((true, left));
+    let mut repair = Repair { stale, ..Repair::default() };
+    let mut verbs =
+        Vec::from_iter((!keys.repairable.is_empty()).then(|| (Verb::Repair(scope.clone()), None)));
+    // `apply` writes only the keys of the indexes that it adds.
+    if scope.only.is_none() {
+        for value in sweep.unclaimed(entity, scanned, session).await? {
+            match value.is_duplicate {
+                true => repair.duplicate = Some(value.describe(entity)),
+                false => verbs.push((Verb::Reclaim(value.unique), Some(value.describe(entity)))),
+            }
+        }
     }
-    let intent = Intent::new(entity, entity.stored_key(scanned)?, Verb::Repair(scope.clone()));
-    let write = Write::new(table, Intent { include_expired: true, ..intent });
-    let session = Settings { timeout: None, meter: meter.clone() }.start();
-    match Run::from_item(write, scanned.clone(), &session).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok((false, None)),
-        repaired => repaired.map(|repaired| (repaired, left)),
+    for (verb, constraint) in verbs {
+        let intent = Intent::new(entity, entity.stored_key(scanned)?, verb);
+        let write = Write::new(table, Intent { include_expired: constraint.is_none(), ..intent });
+        match if dry_run { Ok(true) } else { Run::from_item(write, scanned.clone(), session).await }
+        {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Ok(Repair { has_written: repair.has_written, ..Repair::default() });
+            }
+            Err(error) if error.kind() == ErrorKind::NotUnique => repair.duplicate = constraint,
+            written => repair.has_written |= written?,
+        }
     }
+    Ok(repair)
 }

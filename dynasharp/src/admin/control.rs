@@ -2,26 +2,10 @@
 
 use aws_sdk_dynamodb::types::TableDescription;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::ops::Table;
 
-pub(super) fn lacks_description() -> Error {
-    Error::new(ErrorKind::Unavailable, "the reply lacks the table's description")
-}
-
 impl Table {
-    /// The table as DynamoDB describes it.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::TableNotFound`] if it does not exist.
-    pub async fn describe(&self) -> Result<TableDescription> {
-        let request = self.client().sdk().describe_table().table_name(self.name());
-        let request = request.customize().interceptor(self.client().transport.clock.clone());
-        let table = self.sdk_call("DescribeTable", request.send()).await?.table;
-        table.ok_or_else(|| lacks_description().in_operation("DescribeTable", self.name()))
-    }
-
     /// Deletes the table and all its items. DynamoDB goes on with that after the call returns.
     ///
     /// # Errors

@@ -5,11 +5,11 @@ use std::time::Duration;
 use aws_sdk_dynamodb::operation::create_table::builders::CreateTableInputBuilder;
 use aws_sdk_dynamodb::types::{TableDescription, TableStatus};
 
-use super::control::lacks_description;
 use super::sweep::Sweep;
 use super::wait::{DEFAULT_WAIT, check_limit, pending};
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::ops::Table;
+use crate::ops::lacks_description;
 use crate::schema::{Drift, Layout, Schema, schema_options};
 
 const CREATES_AFTER_A_RACE: u32 = 5;
@@ -29,7 +29,15 @@ impl Table {
     }
 
     pub(super) fn layout(&self, schema: &Schema) -> Result<Layout> {
-        crate::schema::check_table_name(self.name()).and_then(|()| schema.layout(self.named_keys()))
+        crate::schema::check_table_name(self.name())?;
+        let layout = schema.layout(self.named_keys())?;
+        let mut entities = schema.members.iter().map(|member| member.entity);
+        if self.auxiliary().is_none()
+            && entities.clone().any(|entity| !entity.rules.uniques.is_empty())
+        {
+            entities.try_for_each(|entity| entity.check_room())?;
+        }
+        Ok(layout)
     }
 }
 

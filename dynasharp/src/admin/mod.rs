@@ -4,6 +4,7 @@ mod apply;
 mod audit;
 mod backfill;
 mod checkpoint;
+mod claims;
 mod control;
 mod create;
 mod findings;

@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::entity::{Envelope, Item};
 use crate::error::{Error, Result};
+use crate::ops::request::{Session, Settings};
 use crate::ops::{Capacity, Scan, Table};
 use crate::schema::Schema;
 use crate::value::{Attributes, Decoder};
@@ -14,6 +15,8 @@ const DEFAULT_SEGMENTS: u32 = 4;
 /// Each segment in flight holds a page of up to 1 MB.
 const MAX_SEGMENTS_AT_ONCE: u32 = 256;
 const ROUND: u32 = 500;
+/// How many items are worked on at once, where that takes requests.
+pub(super) const CONCURRENT_ITEMS: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct Sweep {
@@ -58,6 +61,10 @@ impl Sweep {
             }
             Share::Segment(index, total) => scan.segment(index, total),
         })
+    }
+
+    pub(super) fn session(&self) -> Session {
+        Settings { timeout: None, meter: self.meter.clone() }.start()
     }
 
     /// How many items to take between two pauses.

@@ -9,7 +9,7 @@ use super::sweep::{Share, Sweep};
 use crate::entity::Item;
 use crate::error::{ErrorKind, Result};
 use crate::ops::Table;
-use crate::schema::{Layout, Schema};
+use crate::schema::Schema;
 use crate::value::Value;
 
 /// The items that a start-up looks at, in one request.
@@ -31,14 +31,6 @@ impl Table {
             }
             result => result.map(Some),
         }
-    }
-
-    async fn describe_ttl(&self, overrides: Builder) -> Result<Option<String>> {
-        let request = self.client().sdk().describe_time_to_live().table_name(self.name());
-        let reply = self
-            .sdk_call("DescribeTimeToLive", request.customize().config_override(overrides).send())
-            .await?;
-        Ok(Layout::active_ttl(reply.time_to_live_description()).map(str::to_owned))
     }
 
     /// Gives whether this turned it on, and the attribute that it is on.
@@ -70,6 +62,7 @@ impl Schema {
                 && self.decoders[member](item).is_ok()
         };
         item.get(attribute).is_some_and(Value::is_n)
+            && !self.members.iter().any(|member| member.entity.is_auxiliary(item))
             && !self.member_of(item).is_ok_and(|member| member.is_some_and(declares))
     }
 }

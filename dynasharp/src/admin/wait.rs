@@ -127,6 +127,6 @@ impl WaitUntilActive {
         };
         let mut latest = first.map_err(silent)??;
         self.table.wait(&mut latest, &[], self.limit.saturating_sub(started.elapsed())).await?;
-        latest.ok_or_else(super::control::lacks_description)
+        latest.ok_or_else(crate::ops::lacks_description)
     }
 }

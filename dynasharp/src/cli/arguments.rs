@@ -15,6 +15,9 @@ pub(super) struct Arguments {
     /// The table's name or ARN, in place of the program's own
     #[arg(long, global = true)]
     pub(super) table: Option<String>,
+    /// The table that holds the claims of unique values, if this one does not
+    #[arg(long, global = true, value_name = "TABLE")]
+    pub(super) auxiliary_table: Option<String>,
     /// Use this endpoint, such as an emulator's
     #[arg(long, global = true, value_name = "URL")]
     pub(super) endpoint_url: Option<String>,

@@ -42,7 +42,9 @@ pub(super) async fn run(
                 .set_endpoint_url(Some(url))
                 .insert_origin("endpoint_url", aws_types::origin::Origin::shared_config());
         }
-        Client::new(&config.build()).table(name)
+        let client = Client::new(&config.build());
+        let auxiliary = arguments.auxiliary_table.map(|name| client.table(name));
+        auxiliary.into_iter().fold(client.table(name), |table, other| table.auxiliary_table(other))
     };
     match arguments.command {
         Command::Export { format } => export(schema, name, format),
@@ -113,15 +115,16 @@ pub(super) async fn run(
             }
             let report = if dry_run { backfill.dry_run() } else { backfill }.send().await?;
             let text = format!(
-                "{}{report}{}{}",
+                "{}{report}{}{}{}",
                 if dry_run { "dry run: " } else { "" },
                 samples("are beyond repair", &report.unrepairable)?,
+                samples("are duplicates", &report.duplicates)?,
                 samples("keep stale keys", &report.left_stale)?
             );
             output(
                 text,
                 &report,
-                report.unrepairable.count + report.left_stale.count == 0
+                report.unrepairable.count + report.duplicates.count + report.left_stale.count == 0
                     && !(dry_run && report.repaired > 0),
             )
         }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::auxiliary::KIND;
 use super::guess::Guesser;
 use super::loaded::lacks_key;
 use super::{EntityMeta, Expiry, IndexMeta, Readable, SetMember};
@@ -21,6 +22,8 @@ pub(crate) enum Found<T> {
 pub(crate) struct Trust {
     /// An item may lack its discriminator, as in a keys-only index or stream.
     pub(crate) key_shape: bool,
+    /// An index projects only part of each item.
+    pub(crate) lacks_attributes: bool,
     /// An item need not be the one that its own key addresses.
     pub(crate) key_spelling: bool,
 }
@@ -35,6 +38,7 @@ pub struct Envelope<'a> {
     watched: usize,
     ttl: Option<(&'static str, Expiry)>,
     expired: bool,
+    is_marked: bool,
     pub(crate) trust: Trust,
     /// The index that is read, and whether the item's keys there are known to be up to date.
     pub(super) index: Option<&'static str>,
@@ -61,6 +65,7 @@ impl<'a> Envelope<'a> {
             watched: 3,
             ttl: entities.find_map(|entity| entity.ttl).map(|ttl| ttl.name).zip(expiry),
             expired: false,
+            is_marked: false,
             trust: Trust::default(),
             index: None,
             has_fresh_keys: false,
@@ -99,6 +104,7 @@ impl<'a> Envelope<'a> {
     /// Consumes an attribute that is none of the fields.
     #[inline(always)]
     pub fn other(&mut self, name: &str, input: &mut Decoder<'a>) -> Result<()> {
+        self.is_marked |= name == KIND;
         let Some(text) = input.borrowed_string() else { return input.skip() };
         if let Some(slot) = self.slot_of(name) {
             self.texts[slot] = Some(text);
@@ -199,7 +205,7 @@ impl<'a> Envelope<'a> {
     fn begin(&mut self, start: Decoder<'a>) {
         self.start = Some(start);
         self.texts = [None; 5];
-        (self.expired, self.has_fresh_keys) = (false, false);
+        (self.expired, self.has_fresh_keys, self.is_marked) = (false, false, false);
     }
 
     /// Consumes the item, noting only what identifies it.
@@ -232,7 +238,7 @@ impl<'a> Envelope<'a> {
         for fits in [Self::belongs_to, Self::belongs_despite_shape] {
             for (position, member) in members.iter().enumerate() {
                 if fits(self, member.entity)? {
-                    return Ok(Some(position));
+                    return Ok((!self.is_auxiliary(member.entity)?).then_some(position));
                 }
             }
         }
@@ -264,6 +270,7 @@ impl<'a> Envelope<'a> {
             if let Ok(item) = T::read(guess, input, self)
                 && self.discriminates(meta)? == Some(true)
                 && (!meta.can_be_ambiguous() || self.belongs_to(meta)?)
+                && !((self.is_marked || self.trust.key_shape) && self.is_auxiliary(meta)?)
             {
                 return Ok(match passes(self, meta) {
                     Ok(true) => Found::Item(Ok(item)),

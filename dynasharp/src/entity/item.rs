@@ -189,11 +189,13 @@ const UNTYPED: EntityMeta = EntityMeta {
     may_share_keys: false,
     created_at: None,
     updated_at: None,
+    rules: super::Rules::NONE,
 };
 
 impl DynamoEntity for Item {
     type Key = Self;
     type Version = ();
+    type Declared = super::markers::Nothing;
     const META: &'static EntityMeta = &UNTYPED;
 
     fn write_fields(&self, map: &mut MapWriter<'_>) -> Result<()> {

@@ -126,13 +126,19 @@ impl Envelope<'_> {
         {
             return Ok(false);
         }
-        if self.trust.key_shape || meta.discriminator.is_some() || !meta.can_be_told() {
-            return Ok(self.trust.key_shape);
+        let is_trusted =
+            self.trust.key_shape || self.trust.lacks_attributes && meta.has_unescaped_keys();
+        if is_trusted || meta.discriminator.is_some() || !meta.can_be_told() {
+            return Ok(is_trusted);
         }
         // Another entity's key may go on where ours ends, so the attributes must bear it out.
         let item = self.attributes()?;
         let fields = Loaded::from_item(meta, meta.table_key_sources(), &item);
-        Ok(meta.telling_fields().all(|field| field.stored(&item).is_some())
+        if self.trust.lacks_attributes && !meta.has_telling_fields(&item) {
+            let message = "the index lacks the attributes that tell this item from another entity's with a longer key; project them, or accept that with `trust_key_shape()`";
+            return Err(Error::decode(message).in_entity(meta.name));
+        }
+        Ok(meta.has_telling_fields(&item)
             && fields.is_ok_and(|fields| {
                 self.has_keys(meta, |template, key| renders(template, &fields, Some(key)))
                     .unwrap_or(false)

@@ -123,6 +123,19 @@ impl Loaded {
 }
 
 impl EntityMeta {
+    /// The stored names and forms of some sources.
+    pub(crate) fn literals(
+        &self,
+        sources: u64,
+        fields: &dyn Fields,
+    ) -> Result<Vec<(&'static str, Literal)>> {
+        let literal = |at| {
+            let value = fields.source(at).ok_or_else(|| Error::request("the key lacks a field"))?;
+            Ok((self.sources[at].field.name, self.sources[at].codec.store(value)?.into()))
+        };
+        bits(sources).map(literal).collect()
+    }
+
     /// The sources that the table key holds without loss.
     pub(crate) fn exact_key_sources(&self) -> u64 {
         let whole = |input: &crate::key::Input| input.field.map_or(0, |source| 1 << source);

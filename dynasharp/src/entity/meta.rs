@@ -1,6 +1,6 @@
 //! What the derive knows about an entity, and the questions that the runtime asks of it.
 
-use super::{Loaded, bits};
+use super::{Loaded, Rules, bits};
 use crate::error::{Error, Result};
 use crate::key::{Fields, Input, KeyAttribute, Parts, PrimaryKey, Template};
 use crate::value::{
@@ -31,6 +31,7 @@ pub struct EntityMeta {
     pub first_version: Option<u32>,
     pub created_at: Option<&'static Input>,
     pub updated_at: Option<&'static Input>,
+    pub rules: Rules,
     /// The derive has reported a mistake, and made up what it lacked.
     pub is_broken: bool,
 }
@@ -254,6 +255,10 @@ impl EntityMeta {
             .filter(|field| !field.key_only && (field.missing)().is_none())
     }
 
+    pub(super) fn has_telling_fields(&self, item: &Attributes) -> bool {
+        self.telling_fields().all(|field| field.stored(item).is_some())
+    }
+
     /// The attributes that some sources are read from.
     pub(crate) fn attributes_of(&self, sources: u64) -> Vec<&'static str> {
         let mut names = Vec::new();
@@ -287,9 +292,7 @@ impl EntityMeta {
 
     /// Whether a stored item's table key was made from these values.
     pub(crate) fn has_parts(&self, item: &Attributes, parts: &Parts) -> bool {
-        if self.discriminator.is_none()
-            && self.telling_fields().any(|field| field.stored(item).is_none())
-        {
+        if self.discriminator.is_none() && !self.has_telling_fields(item) {
             return false;
         }
         let fields = Loaded::from_item(self, self.table_key_sources(), item);
@@ -443,9 +446,7 @@ impl FieldMeta {
     pub const fn check_stamp(&self, is_converted_time: bool) {
         let is_converted = is_converted_time && !matches!(self.form.class, Class::Other)
             || matches!(self.form.class, Class::Time(style) if matches!(style.base(), TimeStyle::Utc));
-        if !is_converted
-            && !matches!(self.form.class, Class::Time(TimeStyle::Utc) | Class::Epoch { .. })
-        {
+        if !is_converted && !matches!(self.form.class, Class::Epoch { .. }) {
             Message::of(&["the stamp `", self.name, "` must be a time: ", TIMES]).fail();
         }
     }

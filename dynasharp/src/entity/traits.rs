@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use super::write::write_item;
-use super::{EntityMeta, Envelope, Found, SetMember, key_of, write_key};
+use super::{EntityMeta, Envelope, Found, SetMember, Visitor, key_of, write_key};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Fields, Parts, PrimaryKey};
-use crate::value::{Attributes, Decoder, Encoder, MapWriter};
+use crate::value::{Attributes, Decoder, Encoder, Literal, MapWriter};
 
 /// What a read can return: an entity, a projection or an entity set.
 #[diagnostic::on_unimplemented(
@@ -81,7 +81,13 @@ impl<E: DynamoEntity> Scannable for E {
     message = "`{Self}` is not an entity or a projection",
     note = "derive `DynamoEntity` or `DynamoProjection` for it"
 )]
-pub trait Single: Readable {}
+pub trait Single: Readable {
+    #[doc(hidden)]
+    fn visit_whole<V: Visitor>(&self, _: V) -> Result<V::Output> {
+        Err(Error::request("a projection cannot be written")
+            .in_entity(Self::MEMBERS[0].entity.name))
+    }
+}
 
 impl<T: Single> Readable for Box<T> {
     const MEMBERS: &'static [SetMember] = T::MEMBERS;
@@ -96,7 +102,11 @@ impl<T: Single> Readable for Box<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Single> Single for Box<T> {}
+impl<T: Single> Single for Box<T> {
+    fn visit_whole<V: Visitor>(&self, visitor: V) -> Result<V::Output> {
+        T::visit_whole(self, visitor)
+    }
+}
 
 /// An entity set's variant. Naming its type once gives one error for a type that is not an entity.
 #[doc(hidden)]
@@ -123,8 +133,24 @@ pub trait DynamoEntity: Readable + Keyed<Entity = Self> {
     /// The type of the `version` field, or `()`.
     type Version: Version;
 
+    /// What it declares that a batch could not keep: see [`declared`](crate::declared).
+    type Declared;
+
     #[doc(hidden)]
     const META: &'static EntityMeta;
+
+    /// Runs the validators of the fields and of the entity.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn run_validators(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes the version and the stamps from an item.
+    #[doc(hidden)]
+    fn take_managed(&mut self, _: &Attributes) -> Result<()> {
+        Ok(())
+    }
 
     /// Writes all fields but the version and the stamps.
     #[doc(hidden)]
@@ -169,14 +195,20 @@ pub trait DynamoProjection: Single {
 
 /// An enum of a table's entities or projections. Derive it.
 pub trait DynamoEntitySet: Readable {
-    /// A member's key, as a key that reads this set. One batch can so get several entities.
+    /// A member's key, as a key of this set. One batch can so get or delete several entities.
     fn key<K: EntityKey>(key: K) -> SetKey<Self> {
         let (meta, parts) = (K::Entity::META, Lookup::doubtful_parts(&key));
-        let key = match Self::MEMBERS.iter().any(|member| member.entity.is(meta)) {
+        let fields = match parts {
+            Ok(Some(_)) => {
+                meta.literals(meta.table_key_sources(), key.fields()).unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
+        let rendered = match Self::MEMBERS.iter().any(|member| member.entity.is(meta)) {
             true => key_of(meta, &key),
             false => Err(Error::request("the entity is not in the set").in_entity(meta.name)),
         };
-        SetKey { key, parts, set: PhantomData }
+        SetKey { entity: meta, key: rendered, parts, fields, set: PhantomData }
     }
 }
 
@@ -215,8 +247,11 @@ impl<K: EntityKey> EntityKey for &K {}
 
 /// A key that reads an entity set. [`DynamoEntitySet::key`] makes one.
 pub struct SetKey<S> {
-    key: Result<PrimaryKey>,
-    parts: Option<Parts>,
+    pub(crate) entity: &'static EntityMeta,
+    pub(crate) key: Result<PrimaryKey>,
+    pub(crate) parts: Result<Option<Parts>>,
+    /// The key's fields, where it has `parts`.
+    pub(crate) fields: Vec<(&'static str, Literal)>,
     set: PhantomData<fn() -> S>,
 }
 
@@ -224,11 +259,12 @@ opaque_debug!([S] SetKey<S>;);
 
 impl<S> Clone for SetKey<S> {
     fn clone(&self) -> Self {
-        Self { key: self.key.clone(), parts: self.parts.clone(), set: PhantomData }
+        let (key, parts, fields) = (self.key.clone(), self.parts.clone(), self.fields.clone());
+        Self { entity: self.entity, key, parts, fields, set: PhantomData }
     }
 }
 
-/// What `get` and `batch_get` take: an entity's key or a [`SetKey`].
+/// What `get` and batches take: an entity's key or a [`SetKey`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a key",
     note = "make a key with `Entity::key(..)` or `entity.primary_key()`"
@@ -241,9 +277,12 @@ pub trait Lookup {
     #[doc(hidden)]
     fn write_key(&self, meta: &EntityMeta, out: &mut Vec<u8>) -> Result<()>;
 
-    /// The key's values, if it is valid and others could give the same key.
+    /// The key's values, if others could give the same key.
     #[doc(hidden)]
-    fn doubtful_parts(&self) -> Option<Parts>;
+    fn doubtful_parts(&self) -> Result<Option<Parts>>;
+
+    #[doc(hidden)]
+    fn entity_meta(&self) -> &'static EntityMeta;
 }
 
 #[diagnostic::do_not_recommend]
@@ -255,8 +294,13 @@ impl<K: EntityKey> Lookup for K {
     }
 
     #[inline(always)]
-    fn doubtful_parts(&self) -> Option<Parts> {
-        K::Entity::META.doubtful_parts(self.fields()).ok()?
+    fn doubtful_parts(&self) -> Result<Option<Parts>> {
+        K::Entity::META.doubtful_parts(self.fields())
+    }
+
+    #[inline(always)]
+    fn entity_meta(&self) -> &'static EntityMeta {
+        K::Entity::META
     }
 }
 
@@ -268,8 +312,12 @@ impl<S: Readable> Lookup for SetKey<S> {
         self.key.as_ref().map(|key| out.extend_from_slice(&key.0)).map_err(Clone::clone)
     }
 
-    fn doubtful_parts(&self) -> Option<Parts> {
+    fn doubtful_parts(&self) -> Result<Option<Parts>> {
         self.parts.clone()
+    }
+
+    fn entity_meta(&self) -> &'static EntityMeta {
+        self.entity
     }
 }
 
@@ -281,8 +329,12 @@ impl<S: Readable> Lookup for &SetKey<S> {
         SetKey::write_key(self, meta, out)
     }
 
-    fn doubtful_parts(&self) -> Option<Parts> {
+    fn doubtful_parts(&self) -> Result<Option<Parts>> {
         self.parts.clone()
+    }
+
+    fn entity_meta(&self) -> &'static EntityMeta {
+        self.entity
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde::{Deserialize, Serialize};
 
-use super::{Drift, Error, Unwritten};
+use super::{Drift, Error, ErrorKind, Unwritten};
 
 type Attributes = HashMap<String, AttributeValue>;
 
@@ -22,6 +22,9 @@ pub(crate) enum Details {
     Misspelled,
     /// The request went by a clock that has since been corrected, and was not sent again.
     ClockCorrected,
+    /// An item that a transaction's closure read has changed since.
+    Outdated,
+    Constraint(&'static str),
     Unwritten(Unwritten),
     Drift(Vec<Drift>),
     Record(SequenceNumber),
@@ -31,6 +34,11 @@ impl Error {
     /// The item that a write's condition failed on, if one was there.
     pub fn stored_item(&self) -> Option<&Attributes> {
         if let Details::Stored(item) = &self.0.details { Some(item) } else { None }
+    }
+
+    /// The name of the `unique` constraint that a `NotUnique` error is about, such as `by_email`.
+    pub fn constraint(&self) -> Option<&'static str> {
+        if let Details::Constraint(name) = self.0.details { Some(name) } else { None }
     }
 
     /// For a failed batch write, what was not written. All else was.
@@ -54,6 +62,15 @@ impl Error {
 
     pub(crate) fn is_about_the_clock(&self) -> bool {
         matches!(self.0.details, Details::ClockCorrected)
+    }
+
+    pub(crate) fn outdated() -> Self {
+        let message = "other writers changed what the closure had read before every attempt";
+        Self::new(ErrorKind::Contended, message).with(Details::Outdated)
+    }
+
+    pub(crate) fn is_about_an_outdated_read(&self) -> bool {
+        matches!(self.0.details, Details::Outdated)
     }
 
     pub(crate) fn refused_steps(&self) -> &[(usize, Option<Attributes>)] {

@@ -20,6 +20,11 @@ pub enum ErrorKind {
     VersionConflict,
     /// The caller's condition, or a `given` value, does not hold.
     ConditionFailed,
+    /// Another item has a value that must be unique: see [`Error::constraint`](crate::Error::constraint).
+    NotUnique,
+    /// A `validate` function refused the value, or the write would change an `immutable` field.
+    /// [`Error::path`](crate::Error::path) names the field, and the function's error is the source.
+    Invalid,
     /// The key belongs to an item of another entity.
     WrongEntity,
     /// Arithmetic would leave the field's range. Nothing was stored.
@@ -63,4 +68,22 @@ pub enum ErrorKind {
     SchemaConflict,
     /// Stream records were trimmed before they were read.
     StreamTrimmed,
+}
+
+impl ErrorKind {
+    /// Whether it is an answer about the stored items, which other items could have changed.
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(
+            self,
+            Self::AlreadyExists
+                | Self::NotFound
+                | Self::VersionConflict
+                | Self::ConditionFailed
+                | Self::NotUnique
+                | Self::Invalid
+                | Self::WrongEntity
+                | Self::OutOfRange
+                | Self::MissingParent
+        )
+    }
 }

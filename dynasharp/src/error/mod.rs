@@ -210,8 +210,8 @@ impl Error {
         self.edit(|inner| inner.table = table.map(str::to_owned))
     }
 
-    pub(crate) fn in_step(self, step: usize) -> Self {
-        self.edit(|inner| inner.step = Some(step))
+    pub(crate) fn in_step(self, step: impl Into<Option<usize>>) -> Self {
+        self.edit(|inner| inner.step = step.into())
     }
 
     pub(crate) fn with_key(self, key: HashMap<String, AttributeValue>) -> Self {
@@ -283,7 +283,9 @@ impl fmt::Display for Place<'_> {
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.0.kind)?;
-        let mut cause = std::error::Error::source(self);
+        // A validator's own error may quote the value.
+        let mut cause =
+            std::error::Error::source(self).filter(|_| self.0.kind != ErrorKind::Invalid);
         while let Some(error) = cause {
             write!(f, ": {error}")?;
             cause = error.source();

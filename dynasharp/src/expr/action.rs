@@ -163,6 +163,14 @@ impl Action {
         }
     }
 
+    /// Whether both add members to one set or delete some, which can be done one after the other.
+    pub(crate) fn edits_one_set_with(&self, other: &Self) -> bool {
+        [self, other]
+            .iter()
+            .all(|action| matches!(action.change, Change::Insert(_) | Change::Delete(..)))
+            && self.path.is(&other.path)
+    }
+
     /// Roughly how many tests its guard has that its siblings do not share.
     pub(crate) fn own_guards(&self) -> usize {
         let needs_only_its_parent = matches!(self.change, Change::Set(_) | Change::Remove)
@@ -290,17 +298,25 @@ impl Action {
     }
 }
 
-pub(crate) fn check_overlaps(actions: &[Action]) -> Result<()> {
+/// Tells whether several actions edit one set, which DynamoDB would refuse.
+pub(crate) fn check_overlaps(actions: &[Action]) -> Result<bool> {
     // Each action takes at least four bytes of the expression.
     if actions.len() > super::MAX_EXPRESSION / 4 {
         return Err(Error::request("UpdateExpression is over DynamoDB's limit of 4,096 bytes"));
     }
+    let mut shares_a_set = false;
     for (position, action) in actions.iter().enumerate() {
-        if actions[..position].iter().any(|earlier| earlier.path.overlaps(&action.path)) {
+        for earlier in
+            actions[..position].iter().filter(|earlier| earlier.path.overlaps(&action.path))
+        {
+            if earlier.edits_one_set_with(action) {
+                shares_a_set = true;
+                continue;
+            }
             let message =
                 "two actions of the update overlap: one path is the other, or lies inside it";
             return Err(action.path.blame(Error::request(message)));
         }
     }
-    Ok(())
+    Ok(shares_a_set)
 }

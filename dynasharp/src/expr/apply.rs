@@ -21,7 +21,10 @@ pub(crate) fn apply(
     removals.sort_by(|a, b| b.path.steps().map(Step::place).cmp(a.path.steps().map(Step::place)));
     for action in others.into_iter().chain(removals) {
         let path = &action.path;
-        let value = outcome(action, before).map_err(|error| path.blame(error))?;
+        // Only other edits of the same set can have touched its path.
+        let is_set_edit = matches!(action.change, Change::Insert(_) | Change::Delete(..));
+        let value = outcome(action, if is_set_edit { after } else { before })
+            .map_err(|error| path.blame(error))?;
         let omits = |value: &Value| match path.last() {
             Step::Field(field) => field.form.omissible && value.is_null(),
             step => {

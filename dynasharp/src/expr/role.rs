@@ -15,6 +15,10 @@ pub struct KeyInput;
 #[derive(Debug)]
 pub struct Fixed;
 
+/// A field that keeps the value that its item was made with.
+#[derive(Debug)]
+pub struct Immutable;
+
 /// A `key_only` field of an index.
 #[derive(Debug)]
 pub struct IndexKeyOnly;
@@ -43,18 +47,29 @@ roles! {
     /// Roles that an update can change.
     #[diagnostic::on_unimplemented(
         message = "an update cannot write this field",
-        label = "it is in the table's key, or it is the version or a stamp",
-        note = "to change a key, create the new item and delete the old one in a transaction"
+        label = "it is `immutable`, in the table's key, or the version or a stamp",
+        note = "to change a key or an `immutable` field, create the new item and delete the old one in a transaction"
     )]
     Writable: Free, KeyInput, IndexKeyOnly
 }
+
+/// Roles that `set` takes: the [`Writable`] ones, and in an upsert an [`Immutable`] field too.
+#[diagnostic::on_unimplemented(
+    message = "an update cannot write this field",
+    label = "it is `immutable`, in the table's key, or the version or a stamp",
+    note = "to change a key or an `immutable` field, create the new item and delete the old one in a transaction"
+)]
+pub trait Settable<O> {}
+
+#[diagnostic::do_not_recommend]
+impl<W: Writable, O> Settable<O> for W {}
 
 roles! {
     /// Roles on which DynamoDB can do arithmetic.
     #[diagnostic::on_unimplemented(
         message = "arithmetic cannot change this field",
-        label = "it feeds a key, or it is the version",
-        note = "DynamoDB could not rewrite the key; `set` a value, or use `modify`"
+        label = "it feeds a key, is `immutable`, or is the version",
+        note = "DynamoDB could not rewrite an index key; for a field of one, `set` a value or use `modify`"
     )]
     Countable: Free
 }
@@ -65,7 +80,7 @@ roles! {
         message = "this `key_only` field has no attribute to test",
         note = "select by it in the key of a query, or store it by dropping `key_only`"
     )]
-    Stored: Free, KeyInput, Fixed
+    Stored: Free, KeyInput, Fixed, Immutable
 }
 
 /// Places that may be empty. `K` is the value's kind.

@@ -259,11 +259,15 @@ impl Test {
         }
     }
 
-    /// Whether both ask for one type or presence at one path, as the guards of sibling paths do.
+    /// Whether both ask for one type, presence or value at one path, as the guards of two rules may.
     pub(crate) fn repeats(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Is(Arg::Path(a), x), Self::Is(Arg::Path(b), y)) => x == y && a.is(b),
             (Self::Exists(Arg::Path(a), x), Self::Exists(Arg::Path(b), y)) => x == y && a.is(b),
+            (
+                Self::Compare(Arg::Path(a), Comparator::Eq, Arg::Literal(x)),
+                Self::Compare(Arg::Path(b), Comparator::Eq, Arg::Literal(y)),
+            ) => a.is(b) && crate::value::dynamic::equal(&x.value(), &y.value()),
             _ => false,
         }
     }

@@ -31,6 +31,21 @@ impl Segment {
         }
     }
 
+    /// Its format as a number, which a `const fn` can compare.
+    const fn format_code(&self) -> u32 {
+        let Some(Slot { input, format }) = self.slot else { return 0 };
+        u32::from_be_bytes(match (format, input.form.class) {
+            (Format::Default, Class::Integer { digits }) => [1, digits, 0, 0],
+            (Format::Digits(whole, fraction), _) => [1, whole, fraction, 0],
+            (Format::Time(len) | Format::ExactTime(len), _) => [2, len, 0, 0],
+            (Format::Default, _) => [3, 0, 0, 0],
+            (Format::Raw, _) => [4, 0, 0, 0],
+            (Format::Lower, _) => [5, 0, 0, 0],
+            (Format::Upper, _) => [6, 0, 0, 0],
+            (Format::Fold, _) => [7, 0, 0, 0],
+        })
+    }
+
     const fn ending(&self) -> &'static str {
         if self.slot.is_some() { self.suffix } else { self.prefix }
     }
@@ -160,6 +175,22 @@ impl Template {
             at += 1;
         }
         at == self.segments.len()
+    }
+
+    /// Whether equal values give equal keys in both.
+    pub(crate) const fn renders_like(&self, other: &Self) -> bool {
+        let mut at = 0;
+        while at < self.segments.len() && at < other.segments.len() {
+            let (a, b) = (&self.segments[at], &other.segments[at]);
+            if !same_text(a.prefix, b.prefix)
+                || !same_text(a.suffix, b.suffix)
+                || a.format_code() != b.format_code()
+            {
+                return false;
+            }
+            at += 1;
+        }
+        self.segments.len() == other.segments.len()
     }
 
     /// False if `other` is a literal that is shorter than any key of this template.

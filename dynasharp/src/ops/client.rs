@@ -7,7 +7,7 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use aws_types::SdkConfig;
 
 use super::Table;
-use super::writers::ByTable;
+use super::facts::ByTable;
 #[cfg(feature = "embedded")]
 use crate::transport::Engine;
 use crate::transport::Transport;
@@ -16,7 +16,7 @@ use crate::transport::Transport;
 #[derive(Clone)]
 pub struct Client {
     pub(crate) transport: Arc<Transport>,
-    pub(super) writers: Arc<ByTable>,
+    pub(super) facts: Arc<ByTable>,
     #[cfg(feature = "embedded")]
     engine: Option<Arc<Engine>>,
 }
@@ -25,7 +25,7 @@ impl Client {
     fn with_transport(transport: Transport) -> Self {
         Self {
             transport: Arc::new(transport),
-            writers: Arc::default(),
+            facts: Arc::default(),
             #[cfg(feature = "embedded")]
             engine: None,
         }

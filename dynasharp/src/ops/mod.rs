@@ -2,18 +2,24 @@
 
 mod batch;
 mod client;
+mod describe;
+mod facts;
 mod get;
+mod home;
 mod read;
 pub(crate) mod request;
 mod sdk_call;
+pub(crate) mod stored;
 mod table;
 mod transact_get;
+mod unique;
 pub(crate) mod write;
 mod writers;
 
-pub use batch::{BatchGet, BatchWrite, Batchable, Checked, Unchecked};
+pub use batch::{BatchGet, BatchItem, BatchWrite, Batchable, Checked, Unchecked};
 pub use client::Client;
-pub use get::Get;
+pub(crate) use describe::lacks_description;
+pub use get::{ByKey, Findable, Get};
 pub use read::{
     Computed, Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan,
     Select, SortField, access,
@@ -22,6 +28,10 @@ pub use request::Capacity;
 pub(crate) use sdk_call::time_limited;
 pub use table::Table;
 pub use transact_get::{Gets, TransactGet};
-pub use write::{Check, Delete, Modify, Put, Step, Transaction, Update, returning};
+pub use unique::{ByValue, UniqueKey};
+pub use write::{
+    Check, Deletable, Delete, DynamoPatch, Modify, Once, Patch, PatchField, Put, Save, Step,
+    Transact, TransactOnce, Transaction, TransactionOnce, Tx, Update, returning,
+};
 
 pub use crate::error::{KeyList, Unwritten};

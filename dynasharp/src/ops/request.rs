@@ -7,10 +7,9 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Table;
-use crate::entity::{Envelope, Expiry, Found, Readable};
+use crate::entity::{Expiry, Readable};
 use crate::error::{Error, Result};
 use crate::transport::{Answer, Call, Effect};
-use crate::value::Decoder;
 use crate::wire::{self, Body, Operation};
 
 /// Adds up the capacity units that commands consume. Clones share the total.
@@ -124,14 +123,6 @@ impl Session {
         let wake = Instant::now() + wait;
         tokio::time::sleep_until(self.deadline.map_or(wake, |deadline| deadline.min(wake))).await;
     }
-}
-
-/// Consumes an item, and gives it unless it is another entity's or has expired.
-pub(crate) fn read_one<T: Readable>(
-    input: &mut Decoder<'_>,
-    expiry: Option<Expiry>,
-) -> Result<Found<T>> {
-    Envelope::new(T::MEMBERS, expiry).read(input, |_, _| Ok(true))
 }
 
 /// The expiry for a read of `T`. The clock is consulted only if some member has a TTL.

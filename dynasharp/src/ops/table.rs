@@ -1,10 +1,11 @@
 //! A table's handle. The commands' own files add its methods.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::Client;
-use super::writers::Writers;
+use super::facts::Facts;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
 use crate::wire::TableName;
@@ -20,7 +21,8 @@ struct Inner {
     name: TableName,
     untyped: Option<&'static EntityMeta>,
     delivery: Delivery,
-    writers: OnceLock<Arc<Writers>>,
+    auxiliary: Option<Table>,
+    facts: OnceLock<Arc<Facts>>,
 }
 
 impl Table {
@@ -30,7 +32,8 @@ impl Table {
             name: TableName::new(name),
             untyped: None,
             delivery: Delivery::AtMostOnce,
-            writers: OnceLock::new(),
+            auxiliary: None,
+            facts: OnceLock::new(),
         }))
     }
 
@@ -53,6 +56,32 @@ impl Table {
     #[must_use]
     pub fn exactly_once(&self) -> Self {
         self.changed(|table| table.delivery = Delivery::ExactlyOnce)
+    }
+
+    /// The same table, with its claims and receipts kept in `other`. That is needed where this one has
+    /// no room for them, as when its keys are numbers. `other` has text keys and the same client, and
+    /// can serve many tables. All writers must make the same choice.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> dynasharp::Result<()> {
+    /// let client = dynasharp::Client::embedded().await?;
+    /// let claims = client.table("Claims").with_partition_key("id");
+    /// claims.create_table().send().await?;
+    /// let users = client.table("Users").auxiliary_table(claims);
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn auxiliary_table(&self, other: impl Borrow<Self>) -> Self {
+        self.changed(|table| table.auxiliary = Some(other.borrow().clone()))
+    }
+
+    pub(crate) fn auxiliary(&self) -> Option<&Self> {
+        self.0.auxiliary.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn facts(&self) -> &Facts {
+        self.0.facts.get_or_init(|| self.client().facts.of(self.name()))
     }
 
     #[inline]
@@ -112,7 +141,7 @@ impl Table {
         if meta.is_untyped() || meta.may_share_keys {
             return Ok(());
         }
-        self.0.writers.get_or_init(|| self.client().writers.of(self.name())).admit(meta)
+        self.facts().writers.admit(meta)
     }
 
     #[inline]

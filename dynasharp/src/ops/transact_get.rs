@@ -31,7 +31,8 @@ pub struct Replies<'a>(std::vec::IntoIter<Option<Decoder<'a>>>);
 
 /// A `get` command, or a tuple or `Vec` of such.
 #[diagnostic::on_unimplemented(
-    message = "`transact_get` takes `get` commands, in a tuple or a `Vec`"
+    message = "`transact_get` takes `get` commands by key, in a tuple or a `Vec`",
+    note = "to read by a unique value too, use `transact`"
 )]
 pub trait Gets {
     /// The results, in the same shape.
@@ -44,11 +45,12 @@ pub trait Gets {
     fn read(&self, replies: &mut Replies<'_>) -> Result<Self::Output>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Readable> Gets for Get<T> {
     type Output = Option<T>;
 
     fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()> {
-        lookups.0.push((&self.table, self.key.as_ref().map_err(Clone::clone)?, self.body(false)?));
+        lookups.0.push((&self.table, &self.way()?.key, self.body(false)?));
         Ok(())
     }
 

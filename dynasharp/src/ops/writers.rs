@@ -1,32 +1,17 @@
 //! The entities that a client has written to each table, so that none overwrites another by mistake.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use crate::entity::EntityMeta;
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::overwrites;
 
-#[derive(Default)]
-pub(super) struct ByTable(Mutex<HashMap<String, Arc<Writers>>>);
-
 /// A list that only grows, and so takes no lock to read.
 #[derive(Default)]
 pub(super) struct Writers(OnceLock<(&'static EntityMeta, Box<Self>)>);
 
-impl ByTable {
-    pub(super) fn of(&self, table: &str) -> Arc<Writers> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(table.to_owned())
-            .or_default()
-            .clone()
-    }
-}
-
 impl Writers {
-    fn iter(&self) -> impl Iterator<Item = &'static EntityMeta> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &'static EntityMeta> {
         std::iter::successors(self.0.get(), |(_, rest)| rest.0.get()).map(|(known, _)| *known)
     }
 

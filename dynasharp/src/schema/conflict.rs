@@ -1,7 +1,7 @@
 //! Why entities cannot share a table. These are `const fn`s, so that an entity set's build error
 //! and `including`'s run-time error come from the same code.
 
-use crate::entity::{EntityMeta, IndexMeta, Projected, SetMember};
+use crate::entity::{EntityMeta, IndexMeta, Projected, SetMember, UniqueMeta};
 use crate::key::KeyAttribute;
 use crate::value::{AttributeType, Message, same_text};
 
@@ -48,11 +48,48 @@ pub const fn check_set_member(members: &[SetMember], position: usize) {
     }
 }
 
+/// Fails the build if an entity's constraint at `position` conflicts with one before it.
+#[track_caller]
+pub const fn check_unique(entity: &EntityMeta, position: usize) {
+    let (earlier, rest) = entity.rules.uniques.split_at(position);
+    if let (Some(other), false) = (rival(earlier, rest[0]), entity.is_broken) {
+        rivalry(other, rest[0]).fail();
+    }
+}
+
+/// A constraint that can give the same text as `unique`, though it is not the same constraint.
+const fn rival(others: &[&'static UniqueMeta], unique: &UniqueMeta) -> Option<&'static UniqueMeta> {
+    each!(other in others => {
+        if let (Some(a), Some(b)) = (other.key.template(), unique.key.template())
+            && a.can_equal(b)
+            && !a.renders_like(b)
+        {
+            return Some(other);
+        }
+    });
+    None
+}
+
+const fn rivalry(a: &UniqueMeta, b: &UniqueMeta) -> Message {
+    Message::of(&[
+        "the `unique` keys of `",
+        a.name,
+        "` and `",
+        b.name,
+        "` differ, but can coincide; start them with different literals, or to share one constraint give them the same literals and formats",
+    ])
+}
+
 /// Why the last member cannot join the others.
 pub(super) const fn conflict_of_last(members: &[SetMember], is_set: bool) -> Option<Message> {
     let Some((SetMember { entity: b, .. }, earlier)) = members.split_last() else { return None };
     each!(SetMember { entity: a, .. } in earlier => {
         first_of!(key_names(a, b), key_types(a, b), key_types(b, a), indexes(a, b), ttl(a, b), ttl(b, a), coinciding_keys(a, b, is_set));
+        each!(unique in b.rules.uniques => {
+            if let Some(other) = rival(a.rules.uniques, unique) {
+                return Some(between(a, b, [rivalry(other, unique).as_str(), "", ""]));
+            }
+        });
     });
     // A limit that was passed before has been reported before.
     let ((locals, projected, _), (locals_before, projected_before, other)) =

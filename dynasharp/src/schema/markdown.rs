@@ -109,6 +109,17 @@ impl Schema {
                 [&query, index.unwrap_or("the table"), partition, sort, when].map(text).join(" | ")
             ));
         }
+        let uniques = || {
+            self.entities()
+                .flat_map(|entity| entity.rules.uniques.iter().map(move |unique| (entity, unique)))
+        };
+        if uniques().next().is_some() {
+            line("\n## Unique values\n\nEach value is held by a claim: an item that names its owner, and whose keys are `$dynasharp#claim##` and then the value.\n\n| Get | Value |\n|---|---|".to_owned());
+        }
+        for (entity, unique) in uniques() {
+            let get = format!("{}::{}", entity.name, unique.name);
+            line(format!("| {} | {} |", text(&get), text(&describe(&[unique.key]))));
+        }
         for entity in self.entities() {
             line(format!(
                 "\n## {}\n\n| Attribute | Type | Notes |\n|---|---|---|",
@@ -128,6 +139,7 @@ impl Schema {
                 let is = |input: Option<&crate::key::Input>| {
                     input.is_some_and(|input| entity.name_of(input) == field.name)
                 };
+                let rule = entity.rules.fields.iter().find(|rule| rule.field.name == field.name);
                 let notes = [
                     (field.key_only, "held only in a key"),
                     (field.form.optional, "optional"),
@@ -135,6 +147,8 @@ impl Schema {
                     (is(entity.version), "version"),
                     (is(entity.created_at), "stamped on creation"),
                     (is(entity.updated_at), "stamped on every write"),
+                    (rule.is_some_and(|rule| rule.is_immutable), "immutable"),
+                    (rule.is_some_and(|rule| rule.validate.is_some()), "validated"),
                 ];
                 let notes: Vec<_> = notes
                     .into_iter()

@@ -11,9 +11,9 @@ mod plan;
 mod request;
 mod snapshot;
 
-#[doc(hidden)]
-pub use conflict::check_set_member;
 pub(crate) use conflict::overwrites;
+#[doc(hidden)]
+pub use conflict::{check_set_member, check_unique};
 pub(crate) use definition::schema_options;
 pub use definition::{Schema, TtlAttribute};
 pub(crate) use drift::found_indexes;

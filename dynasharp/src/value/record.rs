@@ -275,6 +275,19 @@ impl<T> FieldCodec<T> {
             .ok_or_else(|| self.meta.not_found())
     }
 
+    /// What the field reads as in an item.
+    pub fn read_from(&self, item: &Attributes) -> Result<T> {
+        self.read_or_default(self.meta.stored(item).map(Decoder::value))
+    }
+
+    fn read_or_default(&self, stored: Option<Decoder<'_>>) -> Result<T> {
+        let value = match stored {
+            Some(mut stored) => self.present(&mut stored),
+            None => self.absent(),
+        };
+        value.map_err(|error| error.in_field(self.meta.name))
+    }
+
     pub(crate) fn parse(&self, scalar: Scalar<'_>) -> Result<T> {
         (self.from_scalar)(scalar).map_err(|error| error.in_field(self.meta.name))
     }
@@ -291,11 +304,7 @@ pub trait ErasedField: Sync {
 
 impl<T: 'static> ErasedField for FieldCodec<T> {
     fn load(&self, stored: Option<Decoder<'_>>) -> Result<Box<dyn Any>> {
-        let value = match stored {
-            Some(mut stored) => self.present(&mut stored),
-            None => self.absent(),
-        };
-        Ok(Box::new(value.map_err(|error| error.in_field(self.meta.name))?))
+        Ok(Box::new(self.read_or_default(stored)?))
     }
 
     fn load_scalar(&self, scalar: Scalar<'_>) -> Result<Box<dyn Any>> {

@@ -49,10 +49,9 @@ fn write((table, intent, operation): Step<'_>, out: &mut Vec<u8>) -> Result<()> 
     if operation.kind == Kind::Put {
         out.extend_from_slice(b"\"Item\":");
         let start = out.len();
-        out.extend_from_slice(if let Verb::Put(put) = &intent.verb {
-            &put.item
-        } else {
-            &intent.key.0
+        out.extend_from_slice(match &intent.verb {
+            Verb::Put(put) if !operation.is_spelled_out => &put.item,
+            _ => &intent.key.0,
         });
         finish_item(out, start, &operation.clauses)
             .map_err(|error| intent.meta.hide_extra(error))?;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::entity::{DynamoEntity, EntityMeta, bits, key_of};
-use crate::error::{Error, Result};
+use crate::entity::{DynamoEntity, EntityMeta, UniqueMeta, key_of};
+use crate::error::Result;
 use crate::expr::{Action, Test};
 use crate::key::{Fields, Parts, PrimaryKey};
-use crate::value::{Attributes, Literal, Scalar};
+use crate::value::{Attributes, Literal, Scalar, Value};
 
 #[derive(Clone)]
 pub(crate) struct Intent {
@@ -22,6 +23,12 @@ pub(crate) struct Intent {
     pub(crate) key_fields: Vec<(&'static str, Literal)>,
     /// The values in the key, if others could give it too.
     pub(crate) parts: Option<Parts>,
+    /// The attributes behind its unique values, as the caller last saw them.
+    pub(crate) guess: Option<Box<Attributes>>,
+    /// What a transaction's closure saw of the item, expired or not.
+    pub(crate) premise: Option<Box<Test>>,
+    /// Whether it is to write nothing if it has no actions.
+    pub(crate) is_patch: bool,
     pub(crate) returns: Returns,
     pub(crate) delivery: Delivery,
     pub(crate) include_expired: bool,
@@ -41,6 +48,21 @@ pub(crate) enum Verb {
     Modify,
     /// Makes the index keys what the stored fields render.
     Repair(Arc<Scope>),
+    /// Takes the claim for a value that the item has already.
+    Reclaim(&'static UniqueMeta),
+    /// Only requires its premise.
+    Watch,
+    Receipt(Arc<Receipt>),
+}
+
+/// The record that a transaction has been applied.
+pub(crate) struct Receipt {
+    /// What tells the caller's own receipt from an earlier one.
+    pub(crate) attempt: String,
+    pub(crate) lifetime: Duration,
+    pub(crate) marks: Vec<(&'static str, Value)>,
+    /// The table's TTL attribute.
+    pub(crate) ttl: Option<String>,
 }
 
 /// The attributes that a repair may write.
@@ -66,6 +88,8 @@ pub(crate) struct Encoded {
     pub(crate) overwrite: Overwrite,
     pub(crate) version: Option<i128>,
     pub(crate) created_at: Option<Box<Scalar<'static>>>,
+    /// Set if attributes that the entity does not model are to survive.
+    pub(crate) keeps_unknown: Option<Reread>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,9 +140,11 @@ impl From<Option<Attributes>> for Known {
 pub(crate) struct Edit {
     pub(crate) before: Attributes,
     pub(crate) after: Attributes,
-    /// What the entity encodes an item as, once it has read it.
-    pub(crate) reread: fn(&Attributes) -> Result<Attributes>,
+    pub(crate) reread: Reread,
 }
+
+/// What an entity encodes an item as, once it has read it.
+pub(crate) type Reread = fn(&Attributes) -> Result<Attributes>;
 
 impl Intent {
     #[inline(always)]
@@ -132,6 +158,9 @@ impl Intent {
             given: Vec::new(),
             key_fields: Vec::new(),
             parts: None,
+            guess: None,
+            premise: None,
+            is_patch: false,
             returns: Returns::Nothing,
             delivery: Delivery::AtMostOnce,
             include_expired: false,
@@ -147,7 +176,8 @@ impl Intent {
         item: Vec<u8>,
         overwrite: Overwrite,
     ) -> Result<Self> {
-        let encoded = Encoded { item, overwrite, version: None, created_at: None };
+        let encoded =
+            Encoded { item, overwrite, version: None, created_at: None, keeps_unknown: None };
         let mut intent = Self::new(meta, key_of(meta, entity)?, Verb::Put(encoded));
         if E::META.can_be_ambiguous() {
             intent.note_parts(entity.fields())?;
@@ -156,6 +186,34 @@ impl Intent {
             intent.note_managed(entity.fields())?;
         }
         Ok(intent)
+    }
+
+    /// Keeps the fields behind the unique values of a loaded entity. A key has none.
+    pub(crate) fn note_unique_fields(&mut self, fields: &dyn Fields) {
+        let literals = self.meta.literals(self.meta.rules.unique_sources(), fields);
+        self.guess = literals.ok().map(|literals| {
+            let stored = literals.iter().filter(|(_, value)| !value.is_null());
+            let stored =
+                stored.map(|(name, value)| ((*name).to_owned(), value.value().into_owned()));
+            Box::new(stored.chain(self.key.to_attributes()).collect())
+        });
+    }
+
+    /// Whether it changes what its entity stores.
+    #[inline]
+    pub(crate) fn is_entitys_write(&self) -> bool {
+        matches!(
+            self.verb,
+            Verb::Put(_) | Verb::Delete | Verb::Update(_) | Verb::Upsert(_) | Verb::Modify
+        )
+    }
+
+    /// Whether its request holds the time.
+    #[inline]
+    pub(crate) fn goes_by_the_clock(&self) -> bool {
+        self.meta.ttl.is_some()
+            || self.meta.stamp_sources() != 0
+            || matches!(self.verb, Verb::Receipt(_))
     }
 
     /// Keeps the key's fields.
@@ -198,19 +256,6 @@ impl Intent {
 }
 
 impl EntityMeta {
-    /// The stored names and forms of some sources.
-    pub(crate) fn literals(
-        &self,
-        sources: u64,
-        fields: &dyn Fields,
-    ) -> Result<Vec<(&'static str, Literal)>> {
-        let literal = |at| {
-            let value = fields.source(at).ok_or_else(|| Error::request("the key lacks a field"))?;
-            Ok((self.sources[at].field.name, self.sources[at].codec.store(value)?.into()))
-        };
-        bits(sources).map(literal).collect()
-    }
-
     /// The version of a loaded entity. A key has none.
     #[inline]
     pub(crate) fn version_in(&self, fields: &dyn Fields) -> Result<Option<i128>> {

@@ -38,7 +38,7 @@ pub(super) fn entries(
     Ok(())
 }
 
-fn value(shape: Shape, stored: &Value, before: &Value, after: &Value) -> Result<Value> {
+pub(super) fn value(shape: Shape, stored: &Value, before: &Value, after: &Value) -> Result<Value> {
     Ok(match (stored, before, after) {
         _ if equal(before, after) => stored.clone(),
         (Value::M(stored), Value::M(before), Value::M(after)) => {
@@ -157,7 +157,7 @@ fn origins(
     if !gone.is_empty() && (has_new && gone.iter().any(|at| carries(*at)) || kept.any(is_doubtful))
     {
         return Err(Error::request(
-            "the list's elements have attributes that their type lacks, and `modify` cannot tell which element those now belong to; give that type a `#[dynamo(extra)]` field, or use `update`",
+            "the list's elements have attributes that their type lacks, and nothing tells which element those now belong to; give that type a `#[dynamo(extra)]` field, or use `update`",
         ));
     }
     Ok(origins)

@@ -2,6 +2,7 @@
 //! condition. A failed condition returns the item, which then names the cause or gives the facts for
 //! the next plan.
 
+use super::claim::Transfer;
 use super::{Intent, Known};
 use crate::entity::Expiry;
 use crate::error::{Details, Error, ErrorKind, Result};
@@ -12,7 +13,11 @@ pub(crate) struct Operation {
     pub(crate) kind: Kind,
     /// For a put, the attributes that it adds to the encoded item, or to the key if there is none.
     pub(crate) clauses: Vec<(RawPath, Clause)>,
+    /// Whether the clauses hold all of a put's attributes, so that its encoded item is not sent.
+    pub(crate) is_spelled_out: bool,
     pub(crate) guards: Vec<Guard>,
+    /// The claims that it takes or releases, in one transaction with it.
+    pub(crate) transfers: Vec<Transfer>,
     /// By when the item counts as expired, if it can.
     pub(crate) expiry: Option<Expiry>,
     /// A test on which the write goes ahead whatever its guards say.
@@ -75,6 +80,36 @@ impl Failure {
 }
 
 impl Operation {
+    #[inline(always)]
+    pub(super) fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            clauses: Vec::new(),
+            is_spelled_out: false,
+            guards: Vec::new(),
+            transfers: Vec::new(),
+            expiry: None,
+            waiver: None,
+            version: None,
+            draws_version: false,
+            checked_version: None,
+            returned: None,
+            resend: Resend::Never,
+            rests_on_item: false,
+            may_overflow: false,
+        }
+    }
+
+    /// Adds a guard that no waiver lifts.
+    pub(crate) fn insist(&mut self, test: &Test) {
+        for part in test.conjuncts().iter().filter(|part| part.constant() != Some(true)) {
+            if !self.guards.iter().any(|guard| guard.test.repeats(part)) {
+                self.guards.push(Guard { test: part.clone(), failure: Failure::PlanAgain });
+            }
+        }
+        self.waiver = self.waiver.take().map(|waiver| Box::new(waiver.and(test.clone())));
+    }
+
     pub(super) fn is_live(&self, intent: &Intent, item: &Attributes) -> bool {
         !self
             .expiry
@@ -98,7 +133,8 @@ impl Operation {
         intent: &Intent,
         stored: Option<Attributes>,
     ) -> Result<Option<Known>> {
-        if self.rests_on_item {
+        let is_outdated = |premise: &Test| stored.as_ref().is_none_or(|item| !premise.holds(item));
+        if self.rests_on_item || intent.premise.as_deref().is_some_and(is_outdated) {
             return Ok(stored.map(Known::Item));
         }
         if stored.is_none() && self.admit(None)? {

@@ -9,6 +9,7 @@ mod hand;
 mod loopback;
 mod measure;
 mod memory;
+mod rules;
 mod shapes;
 mod subjects;
 
@@ -33,6 +34,7 @@ fn main() {
     cases::run::<shapes::Survey>(&bench);
     cases::run::<shapes::LargeText>(&bench);
     cases::run::<shapes::LargeBytes>(&bench);
+    rules::run(&bench);
     loopback::run(&bench);
     memory::run(&bench);
 }

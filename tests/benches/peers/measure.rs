@@ -19,6 +19,35 @@ fn time(runner: &mut Runner<'_>, calls: u32) -> Duration {
     started.elapsed()
 }
 
+/// Each runner's microseconds a call. `None` if one was only run for a profiler.
+pub fn medians<const N: usize>(runners: &mut [Option<Runner<'_>>; N]) -> Option<[Option<f64>; N]> {
+    let calls = runners.each_mut().map(|runner| {
+        let runner = runner.as_mut()?;
+        runner(3);
+        Some((ROUND.div_duration_f64(time(runner, 3) / 3) as u32).max(2))
+    });
+    if let Some(client) = std::env::var_os("PROFILE") {
+        let at = usize::from(client == "from_sdk");
+        let (runner, calls) = runners[at].as_mut().zip(calls[at]).unwrap();
+        runner(calls * 500);
+        return None;
+    }
+    let mut samples: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for ((runner, calls), samples) in runners.iter_mut().zip(calls).zip(&mut samples) {
+            samples.extend(
+                runner.as_mut().zip(calls).map(|(runner, calls)| {
+                    time(runner, calls).as_secs_f64() * 1e6 / f64::from(calls)
+                }),
+            );
+        }
+    }
+    Some(samples.map(|mut samples| {
+        samples.sort_by(f64::total_cmp);
+        samples.get(ROUNDS / 2).copied()
+    }))
+}
+
 pub fn allocations(work: impl FnOnce()) -> u64 {
     allocation_counter::measure(work).count_total
 }
@@ -68,28 +97,7 @@ impl Bench {
         canned: u64,
         result: u64,
     ) {
-        let calls = runners.each_mut().map(|runner| {
-            let runner = runner.as_mut()?;
-            runner(3);
-            Some((ROUND.div_duration_f64(time(runner, 3) / 3) as u32).max(2))
-        });
-        if let Some(client) = std::env::var_os("PROFILE") {
-            let at = usize::from(client == "from_sdk");
-            let (runner, calls) = runners[at].as_mut().zip(calls[at]).unwrap();
-            return runner(calls * 500);
-        }
-        let mut samples: [Vec<f64>; 5] = Default::default();
-        for _ in 0..ROUNDS {
-            for ((runner, calls), samples) in runners.iter_mut().zip(calls).zip(&mut samples) {
-                samples.extend(runner.as_mut().zip(calls).map(|(runner, calls)| {
-                    time(runner, calls).as_secs_f64() * 1e6 / f64::from(calls)
-                }));
-            }
-        }
-        let medians = samples.map(|mut samples| {
-            samples.sort_by(f64::total_cmp);
-            samples.get(ROUNDS / 2).copied()
-        });
+        let Some(medians) = medians(&mut runners) else { return };
         let (fastest, peer) = (2..5)
             .filter_map(|at| Some((at, medians[at]?)))
             .min_by(|a, b| a.1.total_cmp(&b.1))

@@ -39,7 +39,7 @@ impl ByHand for Status {
 }
 
 pub trait Shape:
-    DynamoEntity<Version = (), Key: Send>
+    DynamoEntity<Version = (), Key: Send, Declared: dynasharp::declared::BatchPut>
     + Serialize
     + DeserializeOwned
     + ByHand

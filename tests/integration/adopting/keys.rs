@@ -322,7 +322,6 @@ async fn a_range_over_unescaped_keys_holds_for_every_member_of_a_set() {
     }
     members!(Order "O#{id}" "order", Line "O#{id}#LINE" "line");
     #[derive(DynamoEntitySet)]
-    #[expect(dead_code, reason = "its items are only counted")]
     enum Both {
         Order(Order),
         Line(Line),

@@ -4,6 +4,7 @@
 //! `DYNASHARP_HISTORY_OPERATIONS=1000000` runs the long form. The seed fixes each client's choices and
 //! the run of faults, but not the scheduler.
 
+mod declared;
 mod entities;
 mod model;
 

@@ -1,5 +1,6 @@
 //! Tables to test on, and the models that several topics share.
 
+pub mod people;
 pub mod shop;
 
 use std::ops::Deref;
@@ -14,7 +15,7 @@ use aws_sdk_dynamodb::config::{BehaviorVersion, Region};
 use aws_smithy_async::time::TimeSource;
 use aws_types::SdkConfig;
 use dynasharp::prelude::*;
-use dynasharp::testing::Faults;
+use dynasharp::testing::{Fault, Faults};
 use dynasharp::{Attributes, Error};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -182,6 +183,23 @@ impl TestTable {
             .consistent_read(true)
             .into_paginator();
         pages.items().send().try_collect().await.unwrap()
+    }
+
+    /// Runs `other` once `command` has made its next request of this kind, and before that arrives.
+    pub async fn overtaken<T, U>(
+        &self,
+        operation: &str,
+        command: impl Future<Output = T>,
+        other: impl Future<Output = dynasharp::Result<U>>,
+    ) -> T {
+        self.faults.script_for(operation, [Fault::Delay(Duration::from_millis(50))]);
+        let mut command = std::pin::pin!(command);
+        while self.faults.unused() > 0 {
+            assert!(futures_util::FutureExt::now_or_never(&mut command).is_none());
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        other.await.unwrap();
+        command.await
     }
 
     pub async fn only_item(&self) -> Attributes {

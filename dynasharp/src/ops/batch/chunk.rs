@@ -6,9 +6,11 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 
 use super::{Resends, unasked};
-use crate::entity::{DynamoEntity, EntityKey, EntityMeta, Keyed, write_key, write_unmanaged};
+use crate::entity::{
+    DynamoEntity, EntityMeta, Lookup, Storable, Visitor, write_key, write_unmanaged,
+};
 use crate::error::{Error, ErrorKind, Result};
-use crate::key::PrimaryKey;
+use crate::key::{Parts, PrimaryKey};
 use crate::ops::Table;
 use crate::ops::request::Session;
 use crate::ops::write::random;
@@ -52,16 +54,70 @@ pub(super) struct Failure {
     pub(super) in_doubt: bool,
 }
 
-/// A batch carries no conditions, so it refuses what would need one to stay off another item.
+/// A batch carries no conditions, so it refuses what would need one. The compiler has, but for the
+/// members of an entity set.
 #[inline(always)]
-fn check_unconditional<K: Keyed>(table: &Table, item: &K) -> Result<()> {
-    let meta = K::Entity::META;
+fn check_unconditional(
+    table: &Table,
+    meta: &'static EntityMeta,
+    parts: Option<Parts>,
+) -> Result<()> {
     table.admit_writer(meta)?;
-    let Some(_) = meta.doubtful_parts(item.fields())?.filter(|_| meta.has_unescaped_keys()) else {
+    let error = if !meta.rules.uniques.is_empty() {
+        Error::request(
+            "a batch cannot keep this entity's `unique` constraints; use `put`, `delete` or a transaction",
+        )
+    } else if parts.is_some() && meta.has_unescaped_keys() {
+        Error::value(
+            "other values give the same unescaped key, and a batch cannot check whose the item is; use `put`, `delete` or a transaction",
+        )
+    } else {
         return Ok(());
     };
-    let message = "other values give the same unescaped key, and a batch cannot check whose the item is; use `put`, `delete` or a transaction";
-    Err(Error::value(message).in_entity(meta.name))
+    Err(error.in_entity(meta.name))
+}
+
+#[inline(always)]
+fn check_put<E: DynamoEntity>(entity: &E, ignores_versions: bool) -> Result<()> {
+    if E::META.version.is_some() && !ignores_versions {
+        Err(Error::request(
+            "a batch cannot check this entity's version; call `ignore_version()` first, or use `put` or a transaction",
+        ))
+    } else if E::META.rules.fields.iter().any(|rule| rule.is_immutable) {
+        Err(Error::request(
+            "a batch cannot keep this entity's `immutable` fields; use `put` or a transaction",
+        ))
+    } else {
+        entity.run_validators()
+    }
+}
+
+struct Putting<'c, 'a> {
+    chunk: &'c mut Chunk<'a>,
+    ignores_versions: bool,
+}
+
+impl Visitor for Putting<'_, '_> {
+    type Output = ();
+
+    fn visit<E: DynamoEntity>(self, entity: &E) -> Result<()> {
+        let table = self.chunk.table;
+        let drawn = E::META.version.filter(|_| E::META.first_version.is_none());
+        let key = |meta: &EntityMeta, out: &mut Vec<u8>| write_key(meta, entity, out);
+        self.chunk.add(E::META, key, drawn.map(|input| E::META.name_of(input)), |key, body| {
+            E::META.check_unreserved(key)?;
+            check_unconditional(table, E::META, E::META.doubtful_parts(entity.fields())?)?;
+            check_put(entity, self.ignores_versions)
+                .map_err(|error| error.in_entity(E::META.name))?;
+            wire::batch::put(body, |body| {
+                let start = body.len();
+                write_unmanaged(entity, body)?;
+                let managed = table.managed_attributes(entity)?;
+                wire::write::finish_item(body, start, &managed)
+                    .map_err(|error| E::META.hide_extra(error).in_entity(E::META.name))
+            })
+        })
+    }
 }
 
 impl<'a> Chunk<'a> {
@@ -100,43 +156,43 @@ impl<'a> Chunk<'a> {
         self.entries.iter().map(|entry| &self.keys[entry.key.clone()])
     }
 
-    pub(super) fn put<E: DynamoEntity>(&mut self, entity: &E) -> Result<()> {
-        let table = self.table;
-        let drawn = E::META.version.filter(|_| E::META.first_version.is_none());
-        self.add(entity, drawn.map(|input| E::META.name_of(input)), |_, body| {
-            wire::batch::put(body, |body| {
-                let start = body.len();
-                write_unmanaged(entity, body)?;
-                let managed = table.managed_attributes(entity)?;
-                wire::write::finish_item(body, start, &managed)
-                    .map_err(|error| E::META.hide_extra(error).in_entity(E::META.name))
-            })
-        })
+    #[inline]
+    pub(super) fn put(&mut self, item: &impl Storable, ignores_versions: bool) -> Result<()> {
+        item.visit_entity(Putting { chunk: self, ignores_versions })
     }
 
-    pub(super) fn delete<K: EntityKey>(&mut self, key: &K) -> Result<()> {
-        self.add(key, None, |key, body| {
-            wire::batch::delete(body, key);
-            Ok(())
-        })
+    pub(super) fn delete(&mut self, item: &impl Lookup) -> Result<()> {
+        let (table, entity) = (self.table, item.entity_meta());
+        self.add(
+            entity,
+            |meta, out| item.write_key(meta, out),
+            None,
+            |key, body| {
+                entity.check_unreserved(key)?;
+                check_unconditional(table, entity, item.doubtful_parts()?)?;
+                wire::batch::delete(body, key);
+                Ok(())
+            },
+        )
     }
 
     /// An error has the item's key, if that is valid.
-    fn add<K: Keyed>(
+    #[inline]
+    fn add(
         &mut self,
-        item: &K,
+        entity: &'static EntityMeta,
+        write_key: impl FnOnce(&EntityMeta, &mut Vec<u8>) -> Result<()>,
         version: Option<&'static str>,
         write: impl FnOnce(&[u8], &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let meta = self.table.resolve(K::Entity::META)?;
+        let meta = self.table.resolve(entity)?;
         if self.meta.replace(meta).is_none() {
             self.allocate();
         }
         let (key_start, start) = (self.keys.len(), self.body.len());
-        let written = write_key(meta, item, &mut self.keys).and_then(|()| {
+        let written = write_key(meta, &mut self.keys).and_then(|()| {
             let key = &self.keys[key_start..];
-            check_unconditional(self.table, item)
-                .and_then(|()| write(key, &mut self.body))
+            write(key, &mut self.body)
                 .map_err(|error| error.with_key(PrimaryKey::attributes_of(key)))
         });
         if written.is_err() {

@@ -59,7 +59,7 @@ impl Keys {
                     filling = Self::default();
                     return Poll::Ready(Some(Err(error)));
                 }
-                if let Some(parts) = key.doubtful_parts() {
+                if let Ok(Some(parts)) = key.doubtful_parts() {
                     filling.parts.insert(filling.places.len(), parts);
                 }
                 filling.places.push(start..filling.json.len());

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::time::{Sleep, sleep};
 
 pub use get::BatchGet;
-pub use write::{BatchWrite, Batchable, Checked, Unchecked};
+pub use write::{BatchItem, BatchWrite, Batchable, Checked, Unchecked};
 
 use super::request::Session;
 use crate::error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! `batch_write`.
 
+use std::borrow::Borrow;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::pin::pin;
@@ -11,7 +12,8 @@ use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
 use super::chunk::{Chunk, Done, Failure};
 use super::{DEFAULT_CONCURRENCY, Linger};
 use crate::debug::opaque_debug;
-use crate::entity::{DynamoEntity, EntityKey, Item, Keyed, Version};
+use crate::entity::markers::{BatchDelete, BatchPut};
+use crate::entity::{Item, Keyed, Lookup, Storable, Version};
 use crate::error::{Details, Error, ErrorKind, KeyList, Result, Unwritten};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
@@ -30,14 +32,65 @@ pub struct Unchecked;
     message = "a batch cannot check this entity's version",
     note = "call `ignore_version()` first to overwrite whatever is stored, or use `put` or a transaction"
 )]
-pub trait Batchable<V> {}
+pub trait Batchable<V> {
+    #[doc(hidden)]
+    const IGNORES_VERSIONS: bool = false;
+}
 #[diagnostic::do_not_recommend]
 impl Batchable<()> for Checked {}
 // With one impl the compiler would infer `V` from it, and report a mismatch in place of our text.
 #[diagnostic::do_not_recommend]
 impl Batchable<std::convert::Infallible> for Checked {}
 #[diagnostic::do_not_recommend]
-impl<V: Version> Batchable<V> for Unchecked {}
+impl<V: Version> Batchable<V> for Unchecked {
+    const IGNORES_VERSIONS: bool = true;
+}
+
+/// What a batch can put: an entity or an entity set's value, or a reference to one.
+///
+/// ```
+/// use dynasharp::prelude::*;
+///
+/// #[derive(DynamoEntity)]
+/// #[dynamo(partition_key = "CAT#{name}")]
+/// struct Cat { name: String }
+///
+/// #[derive(DynamoEntity)]
+/// #[dynamo(partition_key = "DOG#{name}")]
+/// struct Dog { name: String }
+///
+/// #[derive(DynamoEntitySet)]
+/// enum Pet { Cat(Cat), Dog(Dog) }
+///
+/// # #[tokio::main] async fn main() -> dynasharp::Result<()> {
+/// # let table = Client::embedded().await?.table("Pets");
+/// # table.create_table().including::<Pet>().send().await?;
+/// let pets = [Pet::Cat(Cat { name: "Tom".into() }), Pet::Dog(Dog { name: "Rex".into() })];
+/// table.batch_write().put_all(&pets).send().await?;
+/// assert_eq!(table.scan::<Pet>().count().await?, 2);
+/// # Ok(()) }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an entity or an entity set",
+    note = "derive `DynamoEntity` for it; a projection cannot be written"
+)]
+pub trait BatchItem {
+    /// The entity or the entity set.
+    type Stored: Storable;
+
+    #[doc(hidden)]
+    fn stored(&self) -> &Self::Stored;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Keyed + Borrow<T::Entity>> BatchItem for T {
+    type Stored = T::Entity;
+
+    #[inline(always)]
+    fn stored(&self) -> &T::Entity {
+        self.borrow()
+    }
+}
 
 impl Table {
     /// Puts and deletes any number of items, of any entities, with no conditions and no order.
@@ -71,7 +124,8 @@ opaque_debug!(['a, V] BatchWrite<'a, V>;);
 type Input<'a> =
     dyn FnMut(&mut Context<'_>, &mut Chunk<'_>) -> Poll<Option<Result<()>>> + Send + 'a;
 
-type VersionOf<K> = <<K as Keyed>::Entity as DynamoEntity>::Version;
+type VersionOf<T> = <<T as BatchItem>::Stored as Storable>::StoredVersion;
+type RulesOf<T> = <T as Storable>::StoredRules;
 
 impl<'a, V> BatchWrite<'a, V> {
     settings_methods!();
@@ -103,40 +157,52 @@ impl<'a, V> BatchWrite<'a, V> {
         self
     }
 
-    /// Puts entities, or references to them.
+    /// Puts entities or an entity set's values, or references to them.
     #[doc(alias = "put")]
-    pub fn put_all<T: Keyed + std::borrow::Borrow<T::Entity>>(
+    pub fn put_all<T: BatchItem>(
         self,
         entities: impl IntoIterator<Item = T, IntoIter: Send + 'a>,
     ) -> Self
     where
         V: Batchable<VersionOf<T>>,
+        RulesOf<T::Stored>: BatchPut,
     {
-        self.input(stream::iter(entities), true, |chunk, entity: &T| chunk.put(entity.borrow()))
+        self.input(stream::iter(entities), true, |chunk, entity: &T| {
+            chunk.put(entity.stored(), V::IGNORES_VERSIONS)
+        })
     }
 
     /// Puts the entities of a stream, holding only those of the requests in flight.
-    pub fn put_stream<T: Keyed + std::borrow::Borrow<T::Entity>>(
-        self,
-        entities: impl Stream<Item = T> + Send + 'a,
-    ) -> Self
+    pub fn put_stream<T: BatchItem>(self, entities: impl Stream<Item = T> + Send + 'a) -> Self
     where
         V: Batchable<VersionOf<T>>,
+        RulesOf<T::Stored>: BatchPut,
     {
-        self.input(entities, false, |chunk, entity: &T| chunk.put(entity.borrow()))
+        self.input(entities, false, |chunk, entity: &T| {
+            chunk.put(entity.stored(), V::IGNORES_VERSIONS)
+        })
     }
 
     /// Deletes items by their keys.
     #[doc(alias = "delete")]
-    pub fn delete_all<K: EntityKey>(
+    pub fn delete_all<K: Lookup<Output: Storable>>(
         self,
         keys: impl IntoIterator<Item = K, IntoIter: Send + 'a>,
-    ) -> Self {
+    ) -> Self
+    where
+        RulesOf<K::Output>: BatchDelete,
+    {
         self.input(stream::iter(keys), true, |chunk, key| chunk.delete(key))
     }
 
     /// Deletes the items whose keys a stream yields.
-    pub fn delete_stream<K: EntityKey>(self, keys: impl Stream<Item = K> + Send + 'a) -> Self {
+    pub fn delete_stream<K: Lookup<Output: Storable>>(
+        self,
+        keys: impl Stream<Item = K> + Send + 'a,
+    ) -> Self
+    where
+        RulesOf<K::Output>: BatchDelete,
+    {
         self.input(keys, false, |chunk, key| chunk.delete(key))
     }
 

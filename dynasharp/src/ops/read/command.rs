@@ -9,7 +9,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use smallvec::SmallVec;
 
 use super::access::{Access, Consistent, Global, Local, Querying, Scanning, Whole};
-use super::cursor::{Cursor, Position};
+use super::cursor::{Cursor, Position, foreign_cursor};
 use super::lanes::Lanes;
 use super::options::{Options, Source};
 use super::pager::{Lap, Pager, Row};
@@ -34,8 +34,8 @@ const MERGE_PAGE: usize = 100;
 #[must_use = "a command does nothing until it is sent"]
 pub struct Read<E, T, A, M> {
     /// Boxed, since each builder method moves the command.
-    options: Box<Options>,
-    settings: Settings,
+    pub(super) options: Box<Options>,
+    pub(super) settings: Settings,
     types: PhantomData<fn(E, A, M) -> T>,
 }
 
@@ -56,11 +56,14 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Where to go on, or `None` at the end. The last page may be empty.
     pub next: Option<Cursor>,
+    /// For a query, where the page before this one is, in the same order. `None` on the first page,
+    /// and for a scan.
+    pub previous: Option<Cursor>,
 }
 
 impl<T> Default for Page<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), next: None }
+        Self { items: Vec::new(), next: None, previous: None }
     }
 }
 
@@ -269,7 +272,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         self
     }
 
-    fn lanes(&self, counts: bool) -> Result<Lanes> {
+    pub(super) fn lanes(&self, counts: bool) -> Result<Lanes> {
         let lanes = self.options.lanes(T::MEMBERS, counts, &self.settings);
         lanes.map_err(|error| error.in_entity(self.options.entity.name))
     }
@@ -349,14 +352,15 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         Pager::new(self.lanes(false)?, None, usize::MAX)?.next(Some(1)).await?.transpose()
     }
 
-    /// The next `size` matches after `cursor`, whatever the filter.
+    /// The next `size` matches after `cursor`, whatever the filter. After a page's `previous`, they are
+    /// the last before that page.
     ///
     /// # Errors
     ///
     /// [`InvalidCursor`](crate::ErrorKind::InvalidCursor) if the cursor is from another read, and
     /// as for [`all`](Self::all).
     #[doc(alias = "limit", alias = "take")]
-    pub async fn page(self, size: usize, cursor: Option<Cursor>) -> Result<Page<T>>
+    pub async fn page(mut self, size: usize, cursor: Option<Cursor>) -> Result<Page<T>>
     where
         A: Whole,
     {
@@ -364,7 +368,14 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
             return Err(Error::request("a page holds at least one item"));
         }
         let budget = self.options.max_requests;
+        let is_backward = cursor.as_ref().is_some_and(Cursor::is_backward);
+        // The requests go the other way, but it is the same read.
+        self.options.descending ^= is_backward;
         let lanes = self.lanes(false)?;
+        self.options.descending ^= is_backward;
+        if is_backward && !lanes.is_query {
+            return Err(foreign_cursor());
+        }
         let budget = budget.unwrap_or(DEFAULT_PAGE_REQUESTS + lanes.lanes.len().saturating_sub(1));
         let fingerprint = self.options.fingerprint(&lanes)?;
         let resumed = cursor.map(|cursor| cursor.positions(fingerprint)).transpose()?;
@@ -375,7 +386,13 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         {
             items.push(item?);
         }
-        Ok(Page { items, next: pager.cursor(fingerprint)? })
+        let onward = Cursor::new(fingerprint, is_backward, &pager.positions()?)?;
+        let back = Cursor::new(fingerprint, !is_backward, &pager.turns())?;
+        if is_backward {
+            items.reverse();
+            return Ok(Page { items, next: back, previous: onward });
+        }
+        Ok(Page { items, next: onward, previous: back })
     }
 
     /// The matches as a stream, which holds one page for each partition or running segment.

@@ -13,6 +13,8 @@ use crate::value::{Attributes, dynamic};
 const FORMAT: u8 = 2;
 /// Its fingerprint had no defined form, and so cannot be checked.
 const FIRST_FORMAT: u8 = 1;
+/// As the second, for a read that goes backwards.
+const BACKWARD_FORMAT: u8 = 3;
 const HEADER: usize = 1 + 16;
 /// Room for a thousand partitions with the longest keys.
 const MAX_BYTES: usize = 8 * 1024 * 1024;
@@ -77,8 +79,17 @@ fn decode_text(text: &str) -> Result<Vec<u8>> {
 }
 
 impl Cursor {
-    pub(super) fn new(fingerprint: Fingerprint, positions: &[Position]) -> Result<Self> {
-        let mut bytes = [&[FORMAT], &fingerprint[..], b"["].concat();
+    /// `None` if every lane has ended.
+    pub(super) fn new(
+        fingerprint: Fingerprint,
+        is_backward: bool,
+        positions: &[Position],
+    ) -> Result<Option<Self>> {
+        if positions.iter().all(|position| *position == Position::End) {
+            return Ok(None);
+        }
+        let format = if is_backward { BACKWARD_FORMAT } else { FORMAT };
+        let mut bytes = [&[format], &fingerprint[..], b"["].concat();
         for position in positions {
             match position {
                 Position::Start => bytes.extend_from_slice(b"false"),
@@ -93,11 +104,15 @@ impl Cursor {
                 "the cursor would be over 8 MB; page through fewer partitions or segments",
             ));
         }
-        Ok(Self(bytes))
+        Ok(Some(Self(bytes)))
+    }
+
+    pub(super) fn is_backward(&self) -> bool {
+        self.0[0] == BACKWARD_FORMAT
     }
 
     fn parse(&self) -> Result<Vec<Position>> {
-        let is_known = |_: &&[u8]| (FIRST_FORMAT..=FORMAT).contains(&self.0[0]);
+        let is_known = |_: &&[u8]| (FIRST_FORMAT..=BACKWARD_FORMAT).contains(&self.0[0]);
         let body = self.0.get(HEADER..).filter(is_known).ok_or_else(damaged)?;
         let mut positions = Vec::new();
         let parsed = Reader::from_bytes(body).and_then(|mut json| {

@@ -3,6 +3,7 @@
 pub mod access;
 mod command;
 mod cursor;
+mod delete_all;
 mod fingerprint;
 mod lane;
 mod lanes;

@@ -6,8 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use futures_util::future::join_all;
 
-use super::cursor::{Cursor, Position, foreign_cursor};
-use super::fingerprint::Fingerprint;
+use super::cursor::{Position, foreign_cursor};
 use super::lane::Lane;
 use super::lanes::Lanes;
 use crate::entity::{Envelope, Found, Readable};
@@ -35,6 +34,16 @@ impl Lanes {
         if self.is_query { Operation::Query } else { Operation::Scan }
     }
 
+    #[inline]
+    pub(super) fn envelope<'a, T: Readable>(&self) -> Envelope<'a> {
+        let mut envelope =
+            Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
+        envelope.watch(self.position_names[0]);
+        envelope.trust = self.trust;
+        self.index.into_iter().for_each(|index| envelope.watch_index(index));
+        envelope
+    }
+
     /// Fetches one page, passes each match to `take`, and gives the reply and where the next page
     /// starts.
     pub(super) async fn fetch<T: Readable>(
@@ -50,11 +59,7 @@ impl Lanes {
         let body = wire::page::request(shared, limit, after)?;
         let reply = session.call(&self.table, self.operation(), body, Effect::Read).await?.body;
 
-        let mut envelope =
-            Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
-        envelope.watch(self.position_names[0]);
-        envelope.trust = self.trust;
-        self.index.into_iter().for_each(|index| envelope.watch_index(index));
+        let mut envelope = self.envelope::<T>();
         let explain = |error: Error| error.in_operation(self.operation().name(), self.table.name());
         let last = wire::page::reply(
             &reply,
@@ -119,6 +124,9 @@ struct LaneState<T> {
     rows: VecDeque<(Result<T>, Range<usize>)>,
     /// The row of this page that was handed out last.
     delivered: Option<Range<usize>>,
+    /// Where a read the other way starts, to give all that lies before this one's start. `None` until
+    /// a row has shown that.
+    turn: Option<Position>,
     lap: Lap,
 }
 
@@ -163,6 +171,11 @@ impl<T: Readable> Pager<T> {
         }
         let state = |next: Position| LaneState {
             lap: Lap::starting_at(next.clone()),
+            turn: match next {
+                Position::Start => Some(Position::End),
+                Position::After(_) => None,
+                Position::End => Some(Position::Start),
+            },
             page_start: Position::Start,
             next,
             reply: Bytes::new(),
@@ -248,6 +261,12 @@ impl<T: Readable> Pager<T> {
             let state = &mut self.states[lane];
             state.page_start = std::mem::replace(&mut state.next, next);
             state.lap.pass(&self.lanes, &state.next)?;
+            if let Some((_, place)) =
+                rows.front().filter(|_| state.turn.is_none() && self.lanes.is_query)
+            {
+                let key = Lanes::attributes_of(&reply[place.clone()], &self.lanes.position_names)?;
+                state.turn = Some(Position::After(key));
+            }
             (state.rows, state.reply, state.delivered) = (rows, reply, None);
             self.file(lane)?;
         }
@@ -279,11 +298,18 @@ impl<T: Readable> Pager<T> {
         Ok(Some(item))
     }
 
-    /// Where to go on from, unless every lane has ended.
-    pub(super) fn cursor(&self, fingerprint: Fingerprint) -> Result<Option<Cursor>> {
-        if self.hungry.is_empty() && self.ready.is_empty() {
-            return Ok(None);
-        }
+    /// Where each lane of a query starts, if it is to go back from this read's start.
+    pub(super) fn turns(&self) -> Vec<Position> {
+        let turn = |state: &LaneState<T>| match (&state.turn, &state.next) {
+            (Some(turn), _) => turn.clone(),
+            (None, Position::End) => Position::Start,
+            (None, next) => next.clone(),
+        };
+        self.states.iter().filter(|_| self.lanes.is_query).map(turn).collect()
+    }
+
+    /// Where each lane goes on.
+    pub(super) fn positions(&self) -> Result<Vec<Position>> {
         let position = |state: &LaneState<T>| match (&state.delivered, state.rows.is_empty()) {
             (_, true) if state.next == Position::End => Ok(Position::End),
             (Some(place), _) => {
@@ -293,7 +319,6 @@ impl<T: Readable> Pager<T> {
             (None, true) => Ok(state.next.clone()),
             (None, false) => Ok(state.page_start.clone()),
         };
-        let positions: Vec<_> = self.states.iter().map(position).collect::<Result<_>>()?;
-        Cursor::new(fingerprint, &positions).map(Some)
+        self.states.iter().map(position).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::lane::Lane;
 use super::lanes::Lanes;
-use crate::entity::{EntityMeta, IndexMeta, SetMember, bits};
+use crate::entity::{EntityMeta, IndexMeta, SetMember, auxiliary, bits};
 use crate::error::{Error, Result};
 use crate::expr::Test;
 use crate::ops::get::projected_names;
@@ -33,7 +33,14 @@ pub(super) fn projection<'a>(
         coarse().for_each(|field| needed.extend_from_slice(field.aliases));
         needed.extend_from_slice(&read.position_names);
         let key_fields = members.iter().flat_map(|member| key_fields(member.entity, index));
-        key_fields.filter(|name| read.has(name)).for_each(|name| needed.push(name));
+        // `delete_all` would otherwise read each item to release its claims.
+        let entities = members.iter().map(|member| member.entity).filter(|_| counts);
+        let unique =
+            entities.flat_map(|entity| entity.attributes_of(entity.rules.unique_sources()));
+        key_fields.chain(unique).filter(|name| read.has(name)).for_each(|name| needed.push(name));
+        let needs_mark =
+            !read.is_query && members.iter().any(|member| member.entity.could_pass_for_auxiliary());
+        needed.extend(Some(auxiliary::KIND).filter(|name| needs_mark && read.has(name)));
         return Ok(projected_names(members, needed));
     };
     projected.extend(&read.position_names);
@@ -42,7 +49,7 @@ pub(super) fn projection<'a>(
 }
 
 /// The attributes that an entity's keys in an index are made from.
-fn key_fields(entity: &EntityMeta, index: Option<&IndexMeta>) -> Vec<&'static str> {
+pub(super) fn key_fields(entity: &EntityMeta, index: Option<&IndexMeta>) -> Vec<&'static str> {
     let keys =
         entity.derived_keys.iter().filter(|key| index.is_some_and(|index| key.serves(index.name)));
     entity.attributes_of(keys.fold(0, |sources, key| sources | key.sources()))

@@ -1,74 +1,24 @@
-//! `create`, `put`, `delete` and `check`.
+//! What the write commands share.
 
-use std::marker::PhantomData;
-
-use super::returning::{MaybeOld, NewVersion, Nothing, Returning};
-use super::{Write, random};
-use crate::debug::opaque_debug;
-use crate::entity::{DynamoEntity, Keyed, Versioned, key_of, write_unmanaged};
+use super::Write;
+use crate::entity::{DynamoEntity, Keyed, key_of};
 use crate::error::Result;
-use crate::expr::{Clause, Condition, RawPath};
-use crate::ops::request::{Settings, settings_methods};
-use crate::ops::{Step, Table, Transaction};
-use crate::write::rules::{self, Context};
-use crate::write::{Intent, Overwrite, Verb};
+use crate::ops::Table;
+use crate::write::{Intent, Verb};
 
 impl Table {
-    /// Stores a new item, or fails with [`AlreadyExists`](crate::ErrorKind::AlreadyExists).
-    pub fn create<E: DynamoEntity>(&self, entity: &E) -> Put<E> {
-        Put::new(self.put_intent(entity, Overwrite::Never))
-    }
-
-    /// Stores an item, replacing any with its key. If the entity has a version, the stored one
-    /// must equal it; 0 stands for no item.
-    pub fn put<E: DynamoEntity>(&self, entity: &E) -> Put<E> {
-        Put::new(self.put_intent(entity, Overwrite::Own))
-    }
-
-    /// Deletes an item by its key, whether or not it is there. Given a loaded entity with a
-    /// version, the stored version must equal it.
-    pub fn delete<K: Keyed>(&self, item: K) -> Delete<K::Entity> {
-        Delete::new(self.keyed(&item, Verb::Delete))
-    }
-
-    /// A transaction step that writes nothing, and requires the item to exist. Given a loaded
-    /// entity with a version, the stored version must equal it.
-    pub fn check<K: Keyed>(&self, item: K) -> Check<K::Entity> {
-        Check::new(self.keyed(&item, Verb::Check { exists: true }))
-    }
-
     pub(super) fn keyed<K: Keyed>(&self, item: &K, verb: Verb) -> Result<Box<Write>> {
         let meta = self.resolve(K::Entity::META)?;
         let mut intent = Intent::new(meta, key_of(meta, item)?, verb);
+        K::Entity::META.check_unreserved(&intent.key.0)?;
         intent.expected_version = meta.version_in(item.fields())?;
         if K::Entity::META.can_be_ambiguous() {
             intent.note_parts(item.fields())?;
         }
-        Ok(Write::new(self, intent))
-    }
-
-    fn put_intent<E: DynamoEntity>(&self, entity: &E, overwrite: Overwrite) -> Result<Box<Write>> {
-        let meta = self.resolve(E::META)?;
-        // The allocator's quickest blocks end at a kilobyte, which most items fit.
-        let mut item = Vec::with_capacity((40 * meta.record.fields.len() + 256).max(1000));
-        write_unmanaged(entity, &mut item)?;
-        Intent::put(meta, entity, item, overwrite).map(|intent| Write::new(self, intent))
-    }
-
-    /// What the rules add to an entity that a batch stores.
-    #[inline]
-    pub(crate) fn managed_attributes<E: DynamoEntity>(
-        &self,
-        entity: &E,
-    ) -> Result<Vec<(RawPath, Clause)>> {
-        if !E::META.has_managed_fields() {
-            return Ok(Vec::new());
+        if !K::Entity::META.rules.uniques.is_empty() && matches!(intent.verb, Verb::Delete) {
+            intent.note_unique_fields(item.fields());
         }
-        let intent = Intent::put(E::META, entity, Vec::new(), Overwrite::Anything)?;
-        rules::managed_attributes(
-            &intent,
-            Context { now: &|| self.client().transport.now(), draw: &random },
-        )
+        Ok(Write::new(self, intent))
     }
 }
 
@@ -91,7 +41,7 @@ macro_rules! write_command {
             }
         }
 
-        impl<E: DynamoEntity $(, $param)*> $name<E $(, $param)*> {
+        impl<E: crate::Storable $(, $param)*> $name<E $(, $param)*> {
             fn new(write: Result<Box<Write>>) -> Self {
                 Self { write, settings: Settings::default(), types: PhantomData }
             }
@@ -115,7 +65,7 @@ macro_rules! write_command {
 
             /// Goes ahead only if the condition holds for the stored item. Several are joined by
             /// `and`. An expired item counts as one with no attributes.
-            pub fn condition(self, condition: Condition<E>) -> Self {
+            pub fn condition(self, condition: Condition<E::Filtered>) -> Self {
                 self.set_up(|intent| intent.require(condition.test))
             }
 
@@ -185,9 +135,9 @@ pub(super) use send_methods;
 macro_rules! version_method {
     () => {
         /// Goes ahead only if the stored version is `version`.
-        pub fn if_version(self, version: E::Version) -> Self
+        pub fn if_version(self, version: <E as crate::Storable>::StoredVersion) -> Self
         where
-            E::Version: Versioned,
+            <E as crate::Storable>::StoredVersion: Versioned,
         {
             self.set_up(|intent| intent.expected_version = Some(version.into()))
         }
@@ -195,65 +145,14 @@ macro_rules! version_method {
 }
 pub(super) use version_method;
 
-write_command! {
-    /// A `create` or a `put`.
-    Put<E, R = NewVersion>
-}
-
-impl<E: DynamoEntity, R: Returning<E>> Put<E, R> {
-    send_methods!();
-}
-
-impl<E: DynamoEntity> Put<E> {
-    /// Gives back the entity that was replaced.
-    pub fn return_old(self) -> Put<E, MaybeOld> {
-        let (write, settings) = self.returning::<MaybeOld>();
-        Put { write, settings, types: PhantomData }
-    }
-}
-
-write_command! {
-    /// A `delete`.
-    Delete<E, R = Nothing>
-}
-
-impl<E: DynamoEntity, R: Returning<E>> Delete<E, R> {
-    send_methods!();
-    version_method!();
-}
-
-impl<E: DynamoEntity> Delete<E> {
-    /// Gives back the entity that was deleted.
-    pub fn return_old(self) -> Delete<E, MaybeOld> {
-        let (write, settings) = self.returning::<MaybeOld>();
-        Delete { write, settings, types: PhantomData }
-    }
-}
-
-write_command! {
-    /// A transaction step that only tests an item.
-    Check<E>
-}
-
-impl<E: DynamoEntity> Check<E> {
-    version_method!();
-
-    /// Requires the item to be absent instead.
-    pub fn absent(self) -> Self {
-        self.set_up(|intent| {
-            (intent.verb, intent.expected_version) = (Verb::Check { exists: false }, None)
-        })
-    }
-}
-
-macro_rules! steps {
-    ($($name:ident),*) => {$(
+macro_rules! step {
+    ($name:ident) => {
         #[diagnostic::do_not_recommend]
-        impl<E> Step for $name<E> {
+        impl<E> super::Step for $name<E> {
             fn into_write(self) -> Result<Box<Write>> {
                 self.write
             }
         }
-    )*};
+    };
 }
-steps!(Put, Delete, Check);
+pub(super) use step;

@@ -1,18 +1,30 @@
 //! The write commands, and the one loop that runs them.
 
+mod claims;
 mod commands;
+mod delete;
 mod modify;
+mod once;
+mod patch;
+mod put;
 mod recover;
 pub mod returning;
 mod run;
+mod transact;
 mod transaction;
+mod tx;
 mod update;
 
-pub use commands::{Check, Delete, Put};
+pub use delete::{Check, Deletable, Delete, delete_member};
 pub use modify::Modify;
+pub use once::{Once, TransactOnce, TransactionOnce};
+pub use patch::{DynamoPatch, Patch, PatchField};
+pub use put::{Put, Save};
 pub(crate) use run::{Run, random};
+pub use transact::Transact;
 pub(super) use transaction::check_steps;
 pub use transaction::{Step, Transaction};
+pub use tx::Tx;
 pub use update::Update;
 
 use super::Table;
@@ -38,9 +50,9 @@ impl Write {
     /// Names the operation, entity and key in an error.
     fn explain(&self, error: Error) -> Error {
         let operation = match self.intent.verb {
-            Verb::Put(_) => "PutItem",
+            Verb::Put(_) | Verb::Receipt(_) => "PutItem",
             Verb::Delete => "DeleteItem",
-            Verb::Check { .. } => "ConditionCheck",
+            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch => "ConditionCheck",
             _ => "UpdateItem",
         };
         error

@@ -1,13 +1,13 @@
 //! `modify`: read, change in Rust, and write back what changed.
 
-use std::marker::PhantomData;
-
+use super::commands::version_method;
 use super::returning::{New, Returning};
 use super::run::MAX_RACES;
 use super::{Run, Write};
 use crate::debug::opaque_debug;
-use crate::entity::{DynamoEntity, EntityKey, key_of};
-use crate::error::{Error, Result};
+use crate::entity::{DynamoEntity, EntityKey, Versioned, key_of};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Condition;
 use crate::ops::Table;
 use crate::ops::request::{Settings, settings_methods};
 use crate::value::Attributes;
@@ -21,31 +21,82 @@ impl Table {
         key: K,
         change: F,
     ) -> Modify<K::Entity, F> {
+        self.modifying(key, change, |change, entity| {
+            change(entity);
+            Ok(())
+        })
+    }
+
+    /// As [`modify`](Self::modify), with a closure that can refuse. Nothing is then written, and the
+    /// command gives the closure's error.
+    ///
+    /// ```
+    /// use dynasharp::prelude::*;
+    ///
+    /// #[derive(Debug, DynamoEntity)]
+    /// #[dynamo(partition_key = "WALLET#{id}")]
+    /// struct Wallet { id: u32, cents: u64 }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let table = Client::embedded().await?.table("Bank");
+    /// # table.create_table().including::<Wallet>().send().await?;
+    /// table.create(&Wallet { id: 7, cents: 3 }).send().await?;
+    /// let spend = |wallet: &mut Wallet| -> Result<(), Box<dyn std::error::Error>> {
+    ///     wallet.cents = wallet.cents.checked_sub(5).ok_or("too poor")?;
+    ///     Ok(())
+    /// };
+    /// let error = table.try_modify(Wallet::key(7), spend).send().await.unwrap_err();
+    /// assert_eq!(error.to_string(), "too poor");
+    /// # Ok(()) }
+    /// ```
+    pub fn try_modify<K: EntityKey, X: From<Error>, F: FnMut(&mut K::Entity) -> Result<(), X>>(
+        &self,
+        key: K,
+        change: F,
+    ) -> Modify<K::Entity, F, X> {
+        self.modifying(key, change, |change, entity| change(entity))
+    }
+
+    fn modifying<K: EntityKey, F, X: From<Error>>(
+        &self,
+        key: K,
+        change: F,
+        call: Call<K::Entity, F, X>,
+    ) -> Modify<K::Entity, F, X> {
         let modify = Modify {
             write: self.keyed(&key, Verb::Modify),
             change,
+            call,
             attempts: MAX_RACES,
             settings: Settings::default(),
-            entity: PhantomData,
         };
         modify.set_up(|intent| intent.returns = Returns::New)
     }
 }
 
-/// A read-modify-write.
+type Call<E, F, X> = fn(&mut F, &mut E) -> Result<(), X>;
+
+/// A read-modify-write. `X` is the error that it gives.
 #[must_use = "a command does nothing until it is sent"]
-pub struct Modify<E, F> {
+pub struct Modify<E, F, X = Error> {
     write: Result<Box<Write>>,
     change: F,
+    call: Call<E, F, X>,
     attempts: u32,
     settings: Settings,
-    entity: PhantomData<fn() -> E>,
 }
 
-opaque_debug!([E, F] Modify<E, F>;);
+opaque_debug!([E, F, X] Modify<E, F, X>;);
 
-impl<E: DynamoEntity, F: FnMut(&mut E)> Modify<E, F> {
+impl<E: DynamoEntity, F, X: From<Error>> Modify<E, F, X> {
     settings_methods!();
+    version_method!();
+
+    /// Goes ahead only if the condition holds for the stored item, before the closure runs. Several
+    /// are joined by `and`.
+    pub fn condition(self, condition: Condition<E>) -> Self {
+        self.set_up(|intent| intent.require(condition.test))
+    }
 
     fn set_up(mut self, change: impl FnOnce(&mut Intent)) -> Self {
         if let Ok(write) = &mut self.write {
@@ -82,13 +133,17 @@ impl<E: DynamoEntity, F: FnMut(&mut E)> Modify<E, F> {
     /// [`NotFound`](crate::ErrorKind::NotFound) if there is no item,
     /// [`VersionConflict`](crate::ErrorKind::VersionConflict) if the closure leaves another version, and
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the closure changes the table key.
-    pub async fn send(mut self) -> Result<E> {
+    pub async fn send(mut self) -> Result<E, X> {
         let (write, session) = ([self.write?], self.settings.start());
         let Intent { meta, key, .. } = &write[0].intent;
+        let mut refusal = None;
         let edit = |stored: &Attributes| {
             let mut entity = E::from_item(stored)?;
             let before = entity.to_item()?;
-            (self.change)(&mut entity);
+            (self.call)(&mut self.change, &mut entity).map_err(|error| {
+                refusal = Some(error);
+                Error::request("the closure refused")
+            })?;
             if key_of(meta, &entity)? != *key {
                 return Err(Error::request("`modify` cannot change the table key"));
             }
@@ -100,7 +155,12 @@ impl<E: DynamoEntity, F: FnMut(&mut E)> Modify<E, F> {
         };
         let mut run = Run::single(&write, &session);
         run.attempts = self.attempts;
-        let outcome = run.commit_editing(&mut None, edit).await?;
-        <New as Returning<E>>::read(outcome).map_err(|error| write[0].explain(error))
+        match run.commit_editing(&mut None, edit).await {
+            Ok(outcome) => {
+                Ok(<New as Returning<E>>::read(outcome).map_err(|error| write[0].explain(error))?)
+            }
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Err(error.into()),
+            Err(error) => Err(refusal.unwrap_or_else(|| error.into())),
+        }
     }
 }

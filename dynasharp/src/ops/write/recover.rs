@@ -20,44 +20,57 @@ impl Run<'_> {
         in_flight: &mut Option<InFlight>,
         error: Error,
     ) -> Result<Option<Outcome>> {
-        let refused = error.refused_steps().iter().filter(|(step, _)| *step < self.writes.len());
-        let refused: Vec<_> = refused.collect();
-        if let Some(InFlight { plan, .. }) =
-            in_flight.as_mut().filter(|_| error.kind() == ErrorKind::OutcomeUnknown)
-        {
+        let error =
+            in_flight.iter().fold(error, |error, sent| self.in_callers_steps(&sent.plan, error));
+        let extras = in_flight.as_ref().map_or(0, |sent| sent.plan.extras.len());
+        let refused =
+            error.refused_steps().iter().filter(|(at, _)| *at < self.writes.len() + extras);
+        let (refused, claims): (Vec<_>, Vec<_>) =
+            refused.partition(|(at, _)| *at < self.writes.len());
+        let is_unknown = error.kind() == ErrorKind::OutcomeUnknown;
+        if let Some(InFlight { plan, .. }) = in_flight.as_mut().filter(|_| is_unknown) {
             let is_over = |(step, stored): &&(usize, Option<Attributes>)| {
                 plan.operations[*step]
                     .can_no_longer_pass(self.writes[*step].intent.meta, stored.as_ref())
             };
-            let goes_on = match plan.token {
-                // The refusal shows that no earlier request has committed. One may still be on its way.
-                Some(_) => refused.iter().any(is_over),
-                None => match self.look_for_proof(&mut plan.operations[0]).await {
-                    Some(outcome) => return Ok(Some(outcome)),
-                    None => self.accepts_loss(&plan.operations[0], &error).await,
-                },
-            };
-            if !goes_on {
-                return Err(self.explain(error));
+            // The refusal shows that no earlier request has committed. One may still be on its way.
+            let is_over = plan.token.is_some() && refused.iter().any(is_over);
+            if !is_over {
+                if !matches!(self.token, Token::None) {
+                    return Err(self.explain(error));
+                }
+                if let Some(outcome) = self.look_for_proof(&mut plan.operations[0]).await {
+                    return Ok(Some(outcome));
+                }
+                if !self.accepts_loss(&plan.operations[0], &error).await {
+                    return Err(self.explain(error));
+                }
             }
-        } else if error.is_about_the_clock() {
-            // What was learnt of the items went by the wrong time too.
-            (*in_flight, self.known) = (None, Vec::new());
-            return Ok(None);
-        } else if refused.is_empty() {
-            let operations =
-                in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
-            return self.look_for_overflow(&operations, error).await.map(|()| None);
         }
-        let operations =
-            in_flight.take().map(|request| request.plan.operations).unwrap_or_default();
+        let Some(InFlight { plan, .. }) = in_flight.take() else { return Err(self.explain(error)) };
+        if error.is_about_the_clock() && !is_unknown {
+            // What was learnt of the items went by the wrong time too.
+            self.known.clear();
+            return Ok(None);
+        }
+        if refused.is_empty() && claims.is_empty() && !is_unknown {
+            return self.look_for_overflow(&plan.operations, error).await.map(|()| None);
+        }
+        self.detours += u32::from(refused.is_empty() && !claims.is_empty());
         for (step, stored) in refused {
-            match operations[*step].diagnose(&self.writes[*step].intent, stored.clone()) {
+            match plan.operations[*step].diagnose(&self.writes[*step].intent, stored.clone()) {
                 Ok(Some(known)) => self.learn(*step, known),
                 Ok(None) => self.read(*step).await?,
                 Err(reason) => {
                     return Err(self.blame(*step, reason).with_request_id(error.request_id()));
                 }
+            }
+        }
+        for (at, stored) in claims {
+            let item = &plan.extras[at - self.writes.len()].item;
+            match stored {
+                Some(stored) => self.learn_other(item, Known::Item(stored.clone())),
+                None => self.read_other(item).await?,
             }
         }
         Ok(None)
@@ -107,11 +120,9 @@ impl Run<'_> {
     /// A refusal that came from reading the item may be the work of an earlier run with the caller's
     /// token. A transaction that cannot succeed asks the service.
     pub(super) async fn refuse(&self, step: usize, refusal: Error) -> Error {
-        use ErrorKind::{ConditionFailed, MissingParent, NotFound, OutOfRange, VersionConflict};
         let Write { table, intent } = &*self.writes[step];
         if let Token::Callers(_) = self.token
-            && let ConditionFailed | MissingParent | NotFound | OutOfRange | VersionConflict =
-                refusal.kind()
+            && refusal.kind().is_refusal()
         {
             let mut check =
                 Intent::new(intent.meta, intent.key.clone(), Verb::Check { exists: true });
@@ -123,7 +134,8 @@ impl Run<'_> {
                     .call(table, wire::Operation::TransactWriteItems, body, Effect::Read)
                     .await
             };
-            if let Some(answer) = ask.await.err().filter(|answer| answer.kind() != ConditionFailed)
+            if let Some(answer) =
+                ask.await.err().filter(|answer| answer.kind() != ErrorKind::ConditionFailed)
             {
                 return answer;
             }

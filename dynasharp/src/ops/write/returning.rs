@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 
-use crate::entity::{DynamoEntity, Expiry, Found, Version};
+use crate::entity::{Envelope, Expiry, Found, Readable, Storable, Version};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::request::read_one;
 use crate::value::Attributes;
 use crate::wire;
 #[doc(hidden)]
@@ -56,6 +55,9 @@ pub struct MaybeOld;
 #[derive(Debug)]
 pub struct New;
 
+/// The item that a put stored.
+pub(super) struct Whole;
+
 impl Outcome {
     #[inline]
     pub(super) fn written(reply: Bytes, operation: &mut Operation) -> Self {
@@ -68,15 +70,19 @@ impl Outcome {
         Self { returned, ..Self::default() }
     }
 
-    fn entity<E: DynamoEntity>(self, expiry: Option<Expiry>) -> Result<Option<E>> {
+    fn entity<E: Readable>(self, expiry: Option<Expiry>) -> Result<Option<E>> {
+        let mut envelope = Envelope::new(E::MEMBERS, expiry);
         let entity = match self.returned {
             Some(item) if item.is_empty() => return Ok(None),
             Some(item) => E::from_item(&item),
-            None => match wire::write::reply(&self.reply, |input| read_one(input, expiry)) {
-                Ok(Some(Found::Item(entity))) => entity,
-                Ok(_) => return Ok(None),
-                Err(_) => Err(Error::decode("the reply is damaged")),
-            },
+            None => {
+                match wire::write::reply(&self.reply, |input| envelope.read(input, |_, _| Ok(true)))
+                {
+                    Ok(Some(Found::Item(entity))) => entity,
+                    Ok(_) => return Ok(None),
+                    Err(_) => Err(Error::decode("the reply is damaged")),
+                }
+            }
         };
         entity.map(Some).map_err(after_write)
     }
@@ -84,7 +90,7 @@ impl Outcome {
 
 macro_rules! returning {
     ($($marker:ident: $returns:ident -> $output:ty = |$outcome:ident| $read:expr;)*) => {$(
-        impl<E: DynamoEntity> Returning<E> for $marker {
+        impl<E: Storable> Returning<E> for $marker {
             type Output = $output;
             const RETURNS: Returns = Returns::$returns;
 
@@ -97,8 +103,9 @@ macro_rules! returning {
 
 returning! {
     Nothing: Nothing -> () = |_outcome| Ok(());
-    NewVersion: Nothing -> E::Version = |outcome| Ok(Version::from_stored(outcome.version.unwrap_or(0)));
+    NewVersion: Nothing -> E::StoredVersion = |outcome| Ok(Version::from_stored(outcome.version.unwrap_or(0)));
     MaybeOld: Old -> Option<E> = |outcome| { let expiry = outcome.expiry; outcome.entity(expiry) };
+    Whole: New -> Attributes = |outcome| outcome.returned.map(|item| *item).ok_or_else(lacking);
     Old: Old -> E = |outcome| outcome.entity(None)?.ok_or_else(lacking);
     New: New -> E = |outcome| outcome.entity(None)?.ok_or_else(lacking);
 }

@@ -12,21 +12,26 @@ use tokio::time::Instant;
 
 use super::Write;
 use super::returning::Outcome;
+use super::transaction::MAX_STEPS;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::request::Session;
+use crate::ops::stored::Address;
 use crate::transport::{Effect, backoff};
-use crate::value::{Attributes, dynamic};
+use crate::value::Attributes;
 use crate::wire::{self, Body};
 use crate::write::rules::{self, Context, Halt};
-use crate::write::{Delivery, Edit, Known, Operation, Resend, Verb};
+use crate::write::settle::Extra;
+use crate::write::{Delivery, Edit, Known, Operation, Resend};
 
 pub(super) const MAX_RACES: u32 = 100;
 /// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
 
-/// One operation for each write. Without a token there is one, which goes alone.
+/// One operation for each write, and then those on other items. Without a token there is one, which
+/// goes alone.
 pub(super) struct Plan {
     pub(super) operations: SmallVec<[Operation; 1]>,
+    pub(super) extras: Vec<Extra>,
     pub(super) token: Option<SmolStr>,
 }
 
@@ -54,7 +59,11 @@ pub(crate) struct Run<'a> {
     pub(super) token: Token<'a>,
     /// Empty while nothing is known of any item.
     pub(super) known: Vec<Known>,
+    /// What is known of claims and their owners, the latest last.
+    pub(super) others: Vec<(Address, Known)>,
     pub(super) attempts: u32,
+    /// The requests that failed only on a claim, which is no lost race.
+    pub(super) detours: u32,
     /// The requests that may have been applied, and that the caller let us go on from.
     pub(super) losses: u32,
 }
@@ -64,27 +73,42 @@ pub(crate) fn random() -> u32 {
     u32::generate()
 }
 
+pub(super) fn after_races(races: u32) -> Duration {
+    backoff(Duration::from_millis(4), races, Duration::from_millis(500))
+}
+
+#[inline]
+pub(super) fn random_text() -> SmolStr {
+    let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
+    SmolStr::new(base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()))
+}
+
 fn no_edit(_: &Attributes) -> Result<Edit> {
     Err(Error::request("the write has no closure"))
 }
 
-fn read_required() -> Error {
+pub(super) fn read_required() -> Error {
     Error::new(
         ErrorKind::ReadRequired,
-        "the update depends on stored values; pass the other fields of its index keys with `given`, or allow the read",
+        "the write depends on stored values; pass the other fields of its index keys with `given`, or allow the read",
     )
 }
 
 impl<'a> Run<'a> {
     #[inline]
     pub(super) fn new(writes: &'a [Box<Write>], token: Token<'a>, session: &'a Session) -> Self {
-        Self { writes, session, token, known: Vec::new(), attempts: MAX_RACES, losses: 0 }
+        let (known, others) = (Vec::new(), Vec::new());
+        Self { writes, session, token, known, others, attempts: MAX_RACES, detours: 0, losses: 0 }
     }
 
     #[inline]
     pub(super) fn single(write: &'a [Box<Write>; 1], session: &'a Session) -> Self {
         let is_tokened = write[0].intent.delivery == Delivery::ExactlyOnce;
         Self::new(write, if is_tokened { Token::Ours } else { Token::None }, session)
+    }
+
+    pub(crate) async fn alone(write: Box<Write>, session: &Session) -> Result<()> {
+        Run::single(&[write], session).commit(&mut None).await.map(drop)
     }
 
     /// Runs a write whose item has just been read, and tells whether it changed that.
@@ -114,36 +138,46 @@ impl<'a> Run<'a> {
         in_flight: &mut Option<InFlight>,
         mut edit: impl FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Outcome> {
-        for races in 0..self.attempts {
+        for races in 0.. {
+            if races >= self.attempts.saturating_add(self.detours.min(MAX_RACES)) {
+                break;
+            }
             // A lost race hands back the current item, so every other attempt follows at once.
             if races > 1 && races.is_multiple_of(2) {
-                let wait = backoff(Duration::from_millis(4), races / 2, Duration::from_millis(500));
-                Box::pin(self.session.pause(wait)).await;
+                Box::pin(self.session.pause(after_races(races / 2))).await;
             }
             let is_resumed = in_flight.is_some();
             let request = match in_flight {
                 Some(request) => request,
                 None => {
                     let skew = self.writes[0].table.client().transport.clock.skew();
-                    let is_timed = |write: &Write| {
-                        write.intent.meta.ttl.is_some() || write.intent.meta.stamp_sources() != 0
-                    };
-                    let skew = self.writes.iter().any(|write| is_timed(write)).then_some(skew);
-                    let mut operations = SmallVec::with_capacity(self.writes.len());
-                    while operations.len() < self.writes.len() {
+                    let is_timed = self.writes.iter().any(|write| write.intent.goes_by_the_clock());
+                    let skew = is_timed.then_some(skew);
+                    let mut operations: SmallVec<[Operation; 1]> =
+                        SmallVec::with_capacity(self.writes.len());
+                    let extras = loop {
                         let step = operations.len();
-                        match self.plan(step, &mut edit) {
-                            Ok(operation) => operations.push(operation),
-                            Err(Halt::Read) => Box::pin(self.read(step)).await?,
-                            Err(Halt::Unchanged) => {
-                                return Ok(Outcome::unchanged(self.known.swap_remove(step)));
+                        if step < self.writes.len() {
+                            match self.plan(step, &mut edit) {
+                                Ok(operation) => operations.push(operation),
+                                Err(Halt::Read) => Box::pin(self.read(step)).await?,
+                                Err(Halt::Unchanged) => {
+                                    return Ok(Outcome::unchanged(self.known.swap_remove(step)));
+                                }
+                                Err(Halt::Refused(error)) => {
+                                    return Err(Box::pin(self.refuse(step, error)).await);
+                                }
                             }
-                            Err(Halt::Refused(error)) => {
-                                return Err(Box::pin(self.refuse(step, error)).await);
-                            }
+                        } else if operations.iter().all(|operation| operation.transfers.is_empty())
+                        {
+                            break Vec::new();
+                        } else if let Some(extras) = Box::pin(self.settle(&mut operations)).await? {
+                            break extras;
+                        } else {
+                            operations.clear();
                         }
-                    }
-                    let plan = self.with_token(operations)?;
+                    };
+                    let plan = self.with_token(operations, extras)?;
                     let (operation, body) = self.render(&plan)?;
                     self.admit_writers()?;
                     let since = plan.token.as_ref().map(|_| Instant::now());
@@ -198,8 +232,11 @@ impl<'a> Run<'a> {
             Err(Halt::Refused(error)) => Err(self.blame(step, error)),
             Err(_) => Err(self.blame(step, read_required())),
         };
-        let operations = (0..self.writes.len()).map(plan).collect::<Result<_>>()?;
-        Ok(self.render(&self.with_token(operations)?)?.1)
+        let mut operations: SmallVec<_> =
+            (0..self.writes.len()).map(plan).collect::<Result<_>>()?;
+        let extras =
+            if operations.is_empty() { Vec::new() } else { self.settle_unread(&mut operations)? };
+        Ok(self.render(&self.with_token(operations, extras)?)?.1)
     }
 
     #[inline(always)]
@@ -217,14 +254,15 @@ impl<'a> Run<'a> {
             }
             _ => random(),
         };
-        let context = Context { now: &|| table.client().transport.now(), draw: &draw };
+        let has_company = self.writes.len() > 1;
+        let context = Context { now: &|| table.client().transport.now(), draw: &draw, has_company };
         rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), context, edit)
     }
 
     #[inline]
     fn admit_writers(&self) -> Result<()> {
         for (step, write) in self.writes.iter().enumerate() {
-            if !matches!(write.intent.verb, Verb::Repair(_) | Verb::Check { .. }) {
+            if write.intent.is_entitys_write() {
                 write
                     .table
                     .admit_writer(write.intent.meta)
@@ -235,35 +273,53 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    fn with_token(&self, operations: SmallVec<[Operation; 1]>) -> Result<Plan> {
+    fn with_token(&self, operations: SmallVec<[Operation; 1]>, extras: Vec<Extra>) -> Result<Plan> {
+        let count = operations.len() + extras.len();
+        if count > MAX_STEPS {
+            return Err(Error::request(format!(
+                "with its claims the transaction is on {count} items, over DynamoDB's limit of 100"
+            )));
+        }
         let token = match self.token {
-            Token::None => None,
+            Token::None if extras.is_empty() => None,
             Token::Callers(token) if (1..=36).contains(&token.chars().count()) => {
                 Some(token.into())
             }
             Token::Callers(_) => {
                 return Err(Error::request("a transaction's token has 1 to 36 characters"));
             }
-            Token::Ours => {
-                let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
-                Some(SmolStr::new(
-                    base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()),
-                ))
-            }
+            Token::Ours | Token::None => Some(random_text()),
         };
-        Ok(Plan { operations, token })
+        Ok(Plan { operations, extras, token })
     }
 
-    fn render(&self, Plan { operations, token }: &Plan) -> Result<(wire::Operation, Body)> {
-        let step = |at: usize| {
-            (self.writes[at].table.wire_name(), &self.writes[at].intent, &operations[at])
+    fn render(&self, plan: &Plan) -> Result<(wire::Operation, Body)> {
+        let Plan { operations, extras, token } = plan;
+        let step = |at: usize| match operations.get(at) {
+            Some(operation) => {
+                (self.writes[at].table.wire_name(), &self.writes[at].intent, operation)
+            }
+            None => {
+                let Extra { item, intent, operation } = &extras[at - operations.len()];
+                (self.table_of(item).wire_name(), intent, operation)
+            }
         };
         let request = match token {
             None => wire::write::single(step(0)),
-            Some(token) => wire::write::transaction(token, (0..operations.len()).map(step))
-                .map(|body| (wire::Operation::TransactWriteItems, body)),
+            Some(token) => {
+                wire::write::transaction(token, (0..operations.len() + extras.len()).map(step))
+                    .map(|body| (wire::Operation::TransactWriteItems, body))
+            }
         };
-        request.map_err(|error| self.explain(error))
+        request.map_err(|error| self.explain(self.in_callers_steps(plan, error)))
+    }
+
+    /// An error about a claim is one of the step that it serves, and a single write has no steps.
+    pub(super) fn in_callers_steps(&self, plan: &Plan, error: Error) -> Error {
+        let Some(step) = error.step() else { return error };
+        let extra = step.checked_sub(self.writes.len()).and_then(|at| plan.extras.get(at));
+        let step = extra.map_or(step, |extra| extra.item.step);
+        error.in_step((!matches!(self.token, Token::None)).then_some(step))
     }
 
     pub(super) fn learn(&mut self, step: usize, known: Known) {
@@ -274,19 +330,18 @@ impl<'a> Run<'a> {
     /// Reads a step's item consistently.
     pub(super) async fn read(&mut self, step: usize) -> Result<()> {
         let Write { table, intent } = &*self.writes[step];
-        let read = async {
-            if intent.no_reads {
-                return Err(read_required());
-            }
-            let options = wire::get::Options { consistent: true, attributes: None };
-            let body = wire::get::request(table.wire_name(), &intent.key, &options)?;
-            let answer =
-                self.session.call(table, wire::Operation::GetItem, body, Effect::Read).await?;
-            wire::get::reply(&answer.body, dynamic::decode_entries)
-        };
-        let stored = read.await.map_err(|error| self.blame(step, error))?;
+        let stored = self.fetch(step, Address::new(table, intent.key.clone())).await?;
         self.learn(step, stored.into());
         Ok(())
+    }
+
+    /// Reads an item that a step depends on.
+    pub(super) async fn fetch(&self, step: usize, item: Address) -> Result<Option<Attributes>> {
+        let stored = match self.writes[step].intent.no_reads {
+            true => Err(read_required()),
+            false => item.read(self.session, true).await,
+        };
+        stored.map_err(|error| self.blame(step, error))
     }
 
     pub(super) fn blame(&self, step: usize, error: Error) -> Error {

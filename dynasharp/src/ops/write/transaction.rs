@@ -11,15 +11,15 @@ use super::{Run, Write};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
-use crate::ops::request::{Settings, settings_methods};
+use crate::ops::request::{Session, Settings, settings_methods};
 use crate::ops::{Client, Table};
 
-const MAX_STEPS: usize = 100;
+pub(super) const MAX_STEPS: usize = 100;
 
 /// A write that can be a transaction's step: any that does not return the item.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a step of a transaction",
-    note = "a step is a `create`, `put`, `update`, `upsert`, `delete` or `check`, without `return_old` or `return_new`"
+    note = "a step is a `create`, `put`, `save`, `update`, `upsert`, `delete` or `check`, without `return_old` or `return_new`"
 )]
 pub trait Step {
     #[doc(hidden)]
@@ -45,10 +45,10 @@ impl Client {
 /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), you can send a clone again to ask for the answer.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Transaction<T = ()> {
-    steps: Result<(Client, Steps)>,
+    pub(super) steps: Result<(Client, Steps)>,
     output: fn(Outcome) -> Result<T>,
     token: Option<String>,
-    settings: Settings,
+    pub(super) settings: Settings,
     sent: Arc<Mutex<Sent>>,
 }
 
@@ -132,7 +132,7 @@ impl<T> Transaction<T> {
     }
 
     /// It is now another transaction than its clones.
-    fn changed(mut self) -> Self {
+    pub(super) fn changed(mut self) -> Self {
         match Arc::get_mut(&mut self.sent) {
             Some(sent) => *sent.get_mut() = Sent::default(),
             None => self.sent = Arc::default(),
@@ -172,13 +172,18 @@ impl<T> Transaction<T> {
     ///
     /// The first step that failed gives the error that it would alone, with [`Error::step`].
     pub async fn send(self) -> Result<T> {
-        let ((writes, token), session) = (self.writes()?, self.settings.start());
+        self.send_in(&self.settings.start()).await
+    }
+
+    #[inline]
+    pub(super) async fn send_in(&self, session: &Session) -> Result<T> {
+        let (writes, token) = self.writes()?;
         let behind_a_clone =
             || Error::new(ErrorKind::Timeout, "a clone is still being sent").into_unknown_outcome();
         let mut sent = session.in_time(self.sent.lock()).await.ok_or_else(behind_a_clone)?;
         if sent.committed.is_none() && !writes.is_empty() {
             sent.committed =
-                Some(Run::new(writes, token, &session).commit(&mut sent.in_flight).await?);
+                Some(Run::new(writes, token, session).commit(&mut sent.in_flight).await?);
         }
         (self.output)(sent.committed.clone().unwrap_or_default())
     }

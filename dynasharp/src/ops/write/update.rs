@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::Write;
 use super::commands::{send_methods, version_method, write_command};
 use super::returning::{MaybeOld, New, Nothing, Old, Returning};
+use super::{DynamoPatch, Patch, PatchField, Write};
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Versioned};
 use crate::error::{Error, Result};
 use crate::expr::kind::{Arithmetic, Members, Sequence};
-use crate::expr::role::{Countable, Field, Removable, Stored, Writable};
+use crate::expr::role::{Countable, Field, Immutable, Removable, Settable, Stored, Writable};
 use crate::expr::{
     Action, Addend, Arg, Assignable, Change, Comparator, Condition, Operand, Path, RawPath, Step,
     Test,
@@ -41,6 +41,9 @@ write_command! {
     /// As in DynamoDB, every operand and list index refers to the item as it was before.
     Update<E, R = Nothing, O = Old>
 }
+
+#[diagnostic::do_not_recommend]
+impl Settable<MaybeOld> for Immutable {}
 
 impl Intent {
     fn act(&mut self, path: RawPath, change: Change) -> Result<()> {
@@ -85,7 +88,7 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
 
     /// Sets a field to a value, to another field, or to a sum such as `Order::TOTAL + 499`.
     /// `None` and an empty set remove it.
-    pub fn set<T, C, W: Writable, P>(
+    pub fn set<T, C, W: Settable<O>, P>(
         self,
         path: Path<E, T, C, W, P>,
         value: impl Assignable<E, T, C, W>,
@@ -94,7 +97,7 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
     }
 
     /// Sets a field unless it is stored already.
-    pub fn set_if_absent<T, C: Codec<T>, W: Writable, P>(
+    pub fn set_if_absent<T, C: Codec<T>, W: Settable<O>, P>(
         self,
         path: Path<E, T, C, W, P>,
         value: impl Operand<T>,
@@ -167,6 +170,27 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
         C::Kind: Sequence,
     {
         self.act(path.raw, |path| splice::<C::Kind>(path, elements, true))
+    }
+
+    /// Makes the changes that a patch holds. If there are none, nothing is written, so the version
+    /// and the stamps stay; the item must still exist and meet the conditions.
+    pub fn patch(self, patch: impl DynamoPatch<Entity = E>) -> Self {
+        patch.apply(self.set_up(|intent| intent.is_patch = true))
+    }
+
+    #[doc(hidden)]
+    pub fn patch_field<T, C: Codec<T>, W: Writable, P>(
+        self,
+        path: Path<E, T, C, W, P>,
+        value: impl PatchField<T, C::Kind, P>,
+    ) -> Self {
+        match value.into_patch() {
+            Patch::Keep => self,
+            Patch::Set(value) => {
+                self.act(path.raw, |path| path.literal::<T, C>(&value).map(Change::Set))
+            }
+            Patch::Remove => self.act(path.raw, |_| Ok(Change::Remove)),
+        }
     }
 
     /// States the stored value of a top-level field that an index key needs, which saves a read.

@@ -97,7 +97,12 @@ fn show(key: &[Key]) -> String {
 
 impl Entity {
     fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.indexes.values().flatten().flat_map(|pattern| &pattern.key).chain(&self.key)
+        self.indexes
+            .values()
+            .flatten()
+            .flat_map(|pattern| &pattern.key)
+            .chain(&self.key)
+            .chain(&self.unique)
     }
 }
 
@@ -127,6 +132,16 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
     }) {
         changes.push(format!("`{name}`'s TTL is now `{ttl}`, which changes when stored items expire: restore it, or use a new field on a new table"));
     }
+    for unique in &after.unique {
+        // A constraint's name is not stored.
+        let is_same = |old: &Key| {
+            let renamed = Key { attribute: unique.attribute.clone(), ..old.clone() };
+            same_key(&[renamed], std::slice::from_ref(unique), &after.fields)
+        };
+        if !before.unique.iter().any(is_same) {
+            changes.push(format!("`{name}`'s constraint `{}` is new or changed, and stored items have no claims for it: stop all writers that lack it, then run a backfill", unique.attribute));
+        }
+    }
     let in_indexes_only = || {
         let is_in_table_key = |field| before.key.iter().any(|key| holds(key, field));
         before
@@ -136,7 +151,9 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
             .map(|(name, _)| name)
     };
     for field in in_indexes_only() {
-        let is_kept = |old: &Key| after.keys().any(|new| new.attribute == old.attribute);
+        let is_kept = |old: &Key| {
+            !before.unique.contains(old) && after.keys().any(|new| new.attribute == old.attribute)
+        };
         if !before.keys().filter(|key| holds(key, field)).any(is_kept) {
             changes.push(format!("`{name}.{field}` is `key_only`, and the index attributes that hold it are gone or renamed: keep that index until a new one has been backfilled"));
         }

@@ -40,6 +40,9 @@ struct Entity {
     /// For each index, its access patterns.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     indexes: BTreeMap<String, Vec<Pattern>>,
+    /// Each constraint's key, with its name for an attribute.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unique: Vec<Key>,
     fields: Fields,
 }
 
@@ -50,7 +53,7 @@ struct Pattern {
     when: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Clone, Serialize, Deserialize, PartialEq)]
 struct Key {
     attribute: String,
     /// With stored names, and each value's format in full.
@@ -277,6 +280,12 @@ impl Schema {
                     .collect(),
                 ttl: entity.ttl.map(|ttl| ttl.name.to_owned()),
                 indexes,
+                unique: (entity.rules.uniques.iter())
+                    .map(|unique| Key {
+                        attribute: unique.name.to_owned(),
+                        ..key(entity, unique.key)
+                    })
+                    .collect(),
                 fields,
             };
             // Types in different modules may have one name.

@@ -14,13 +14,17 @@ pub(super) fn add_own(draft: &mut Draft<'_>) -> Ruling {
     if actions.is_empty() {
         return Ok(());
     }
-    check_overlaps(actions)?;
+    let shares_a_set = check_overlaps(actions)?;
     draft.op.clauses.reserve(actions.len() + draft.meta.derived_keys.len());
-    add(draft, actions)
+    add_some(draft, actions, shares_a_set)
 }
 
 /// No other rule may write the attributes of these actions.
 pub(super) fn add(draft: &mut Draft<'_>, actions: &[Action]) -> Ruling {
+    add_some(draft, actions, false)
+}
+
+fn add_some(draft: &mut Draft<'_>, actions: &[Action], shares_a_set: bool) -> Ruling {
     // The attributes whose new value must be worked out here.
     let mut local: Vec<&str> = Vec::new();
     let are_crowded = actions.iter().map(|action| action.own_guards().max(1)).sum::<usize>()
@@ -31,8 +35,14 @@ pub(super) fn add(draft: &mut Draft<'_>, actions: &[Action]) -> Ruling {
         let overflows =
             action.may_overflow() && draft.stored.is_some_and(|item| action.overflows(item));
         draft.op.may_overflow |= action.may_overflow() && !overflows;
-        let is_trusted =
-            !is_crowded && !overflows && !draft.foresees_item() && !hides_a_key(draft, action);
+        let is_shared = shares_a_set
+            && actions.iter().filter(|other| action.edits_one_set_with(other)).count() > 1;
+        let is_trusted = !(is_crowded
+            || overflows
+            || is_shared
+            || draft.foresees_item()
+            || hides_a_key(draft, action)
+            || escapes_a_rule(draft, action));
         match action
             .on_server()
             .filter(|(_, guard)| is_trusted && draft.stored.is_none_or(|item| guard.holds(item)))
@@ -68,6 +78,24 @@ fn hides_a_key(draft: &Draft<'_>, action: &Action) -> bool {
             0 => false,
             source => source & meta.derived_key_sources() & !meta.exact_key_sources() != 0,
         },
+    }
+}
+
+/// Whether a declared rule needs a result that only DynamoDB would know.
+#[inline]
+fn escapes_a_rule(draft: &Draft<'_>, action: &Action) -> bool {
+    let (meta, name) = (draft.meta, action.path.attribute());
+    if meta.rules.is_empty() {
+        return false;
+    }
+    let rule = meta.rules.fields.iter().find(|rule| rule.field.name == name);
+    let is_unique = meta.source_bit(name) & meta.rules.unique_sources() != 0;
+    let moves_expiry =
+        !meta.rules.uniques.is_empty() && meta.ttl.is_some_and(|ttl| ttl.name == name);
+    match (&action.change, action.path.depth()) {
+        (Change::Set(_) | Change::Remove | Change::Fill(_), 1) => false,
+        (Change::SetIfAbsent(_), 1) => is_unique || rule.is_some_and(|rule| rule.is_immutable),
+        _ => is_unique || moves_expiry || rule.is_some(),
     }
 }
 

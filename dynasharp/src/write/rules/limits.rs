@@ -7,6 +7,9 @@ use crate::expr::{Arg, Clause};
 
 #[inline]
 pub(super) fn check(draft: &Draft<'_>) -> Ruling {
+    if draft.intent.is_entitys_write() {
+        draft.meta.check_unreserved(&draft.intent.key.0)?;
+    }
     for (path, clause) in &draft.op.clauses {
         let (Clause::Set(Arg::Literal(value)) | Clause::SetIfAbsent(Arg::Literal(value))) = clause
         else {

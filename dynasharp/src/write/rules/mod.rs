@@ -2,31 +2,41 @@
 //! clock, so the same intent, knowledge and context give the same operation.
 
 mod actions;
+mod claims;
 mod condition;
 mod edit;
 mod entity;
 mod expiry;
+mod immutable;
 mod index_keys;
 mod limits;
 mod parts;
+mod patch;
+mod premise;
 mod presence;
+mod receipt;
 mod repair;
 mod resend;
 mod returned;
 mod seen;
 mod stamps;
+mod unknown;
 mod upsert;
+mod validation;
 mod version;
 
+pub(crate) use expiry::test as expired;
 pub(crate) use repair::stale_index_keys;
+pub(crate) use seen::unchanged;
 pub(crate) use version::first as first_version;
 
 use super::operation::{CONDITION_FAILED, Failure, Guard};
-use super::{Delivery, Edit, Intent, Kind, Known, Operation, Resend, Returns, Verb};
+use super::{Delivery, Edit, Intent, Kind, Known, Operation, Returns, Verb};
 use crate::entity::{EntityMeta, Loaded};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Clause, RawPath, Test};
-use crate::value::{Attributes, Moment};
+use crate::key::PrimaryKey;
+use crate::value::{Attributes, Builtin, Codec, Moment, Value};
 
 /// What the rules know of the world.
 #[derive(Clone, Copy)]
@@ -34,6 +44,8 @@ pub(crate) struct Context<'a> {
     pub(crate) now: &'a dyn Fn() -> Moment,
     /// Random bits, for a first version.
     pub(crate) draw: &'a dyn Fn() -> u32,
+    /// Whether other items are written or checked with this one.
+    pub(crate) has_company: bool,
 }
 
 /// Why the rules gave no operation.
@@ -60,13 +72,33 @@ pub(crate) fn plan(
     context: Context<'_>,
     edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
 ) -> Result<Operation, Halt> {
+    let operation = draw_up(intent, known, context, false, edit)?;
+    // Claims make it a transaction, so the item to give back must be worked out here.
+    if intent.returns != Returns::Nothing
+        && operation.returned.is_none()
+        && !operation.transfers.is_empty()
+    {
+        return draw_up(intent, known, context, true, edit);
+    }
+    Ok(operation)
+}
+
+fn draw_up(
+    intent: &Intent,
+    known: &Known,
+    context: Context<'_>,
+    has_claims: bool,
+    edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
+) -> Result<Operation, Halt> {
     let nothing = Attributes::new();
     let mut whole = Draft::new(intent, context);
     let draft = &mut whole;
+    draft.is_transacted |= has_claims;
     expiry::set_clock(draft);
 
     if !matches!(known, Known::Nothing) {
         let stored = if let Known::Item(item) = known { Some(item) } else { None };
+        premise::require(intent, stored.unwrap_or(&nothing))?;
         let live = stored.filter(|item| draft.op.is_live(intent, item));
         (draft.stored, draft.is_absent) = (Some(live.unwrap_or(&nothing)), live.is_none());
     }
@@ -82,6 +114,8 @@ pub(crate) fn plan(
     }
 
     condition::narrow(draft)?;
+    patch::skip_if_empty(draft)?;
+    premise::check_version(draft);
 
     // What is written.
     upsert::complete(draft)?;
@@ -92,13 +126,21 @@ pub(crate) fn plan(
     stamps::add(draft)?;
     index_keys::add(draft)?;
     repair::add(draft)?;
+    receipt::add(draft);
     limits::check(draft)?;
+
+    // What the entity declares.
+    immutable::guard(draft)?;
+    validation::check(draft)?;
+    claims::transfer(draft)?;
 
     // How it is sent.
     presence::settle(draft);
     returned::work_out(draft)?;
+    unknown::keep(draft)?;
     seen::guard(draft)?;
     expiry::guard(draft);
+    premise::guard(draft);
     resend::decide(draft);
     Ok(whole.op)
 }
@@ -124,6 +166,8 @@ struct Draft<'a> {
     /// The live item, if that is known. An absent one has no attributes.
     stored: Option<&'a Attributes>,
     is_absent: bool,
+    /// Whether it is known to go in a transaction, which returns no item.
+    is_transacted: bool,
     /// The values that fields will have, as far as index keys need them.
     sources: Loaded,
     op: Operation,
@@ -133,27 +177,24 @@ impl<'a> Draft<'a> {
     #[inline(always)]
     fn new(intent: &'a Intent, context: Context<'a>) -> Self {
         let kind = match intent.verb {
-            Verb::Put(_) => Kind::Put,
+            Verb::Put(_) | Verb::Receipt(_) => Kind::Put,
             Verb::Delete => Kind::Delete,
-            Verb::Check { .. } => Kind::Check,
+            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch => Kind::Check,
             _ => Kind::Update,
         };
-        let op = Operation {
-            kind,
-            clauses: Vec::new(),
-            guards: Vec::new(),
-            expiry: None,
-            waiver: None,
-            version: None,
-            draws_version: false,
-            checked_version: None,
-            returned: None,
-            resend: Resend::Never,
-            rests_on_item: false,
-            may_overflow: false,
-        };
         let (meta, sources) = (intent.meta, Loaded::default());
-        Self { intent, meta, context, now: None, stored: None, is_absent: false, sources, op }
+        let (op, is_transacted) = (Operation::new(kind), intent.delivery == Delivery::ExactlyOnce);
+        Self {
+            intent,
+            meta,
+            context,
+            now: None,
+            stored: None,
+            is_absent: false,
+            is_transacted,
+            sources,
+            op,
+        }
     }
 
     /// One moment for all rules.
@@ -168,6 +209,7 @@ impl<'a> Draft<'a> {
     /// Whether the operation stores values that the caller chose.
     fn stores(&self) -> bool {
         matches!(self.intent.verb, Verb::Put(_) | Verb::Update(_) | Verb::Upsert(_) | Verb::Modify)
+            && !patch::is_empty(self.intent)
     }
 
     /// Whether an upsert makes its item from nothing, as a put of all that it works out.
@@ -175,13 +217,52 @@ impl<'a> Draft<'a> {
         self.is_absent && matches!(self.intent.verb, Verb::Upsert(_))
     }
 
-    /// Whether the whole item is worked out here: since there is none yet, since a closure makes it,
-    /// or since it must be given back from a transaction, which returns none.
+    /// Whether the whole item is worked out here from the stored one: since there is none yet, since
+    /// a closure makes it, since a validator wants it, or since no reply will give it back.
     fn foresees_item(&self) -> bool {
-        let Intent { verb, delivery, returns, .. } = self.intent;
-        self.starts_afresh()
-            || matches!(verb, Verb::Modify)
-            || (*delivery == Delivery::ExactlyOnce && *returns != Returns::Nothing)
+        match (&self.intent.verb, self.intent.returns) {
+            (Verb::Modify, _) => true,
+            (Verb::Put(_) | Verb::Delete, returns) => self.is_transacted && returns == Returns::Old,
+            (_, returns) => {
+                self.starts_afresh()
+                    || self.is_transacted && returns != Returns::Nothing
+                    || self.meta.rules.validate.is_some() && self.stores()
+            }
+        }
+    }
+
+    /// What the operation leaves under a top-level name, if it says so outright.
+    fn written(&self, name: &str) -> Result<Option<Option<Value>>> {
+        let is_there = |(path, _): &&(RawPath, _)| path.depth() == 1 && path.attribute() == name;
+        let json = match (self.op.clauses.iter().find(is_there), &self.intent.verb) {
+            (Some((_, clause)), _) => {
+                return Ok(clause.stored().map(|value| Some(value?.value().into_owned())));
+            }
+            (None, Verb::Put(put)) => &put.item,
+            (None, Verb::Delete) => return Ok(Some(None)),
+            (None, _) if self.starts_afresh() => &self.intent.key.0,
+            (None, _) => return Ok(None),
+        };
+        let value = PrimaryKey::decoder(json).find(name)?;
+        value.map(|mut value| Builtin::decode(&mut value)).transpose().map(Some)
+    }
+
+    /// The item afterwards, for a put or where it is foreseen.
+    fn item_after(&self) -> Result<Attributes, Halt> {
+        let mut item = match &self.intent.verb {
+            Verb::Put(put) => PrimaryKey::attributes_of(&put.item),
+            _ => {
+                self.stored()?.clone().into_iter().chain(self.intent.key.to_attributes()).collect()
+            }
+        };
+        // All were worked out here, so each stores or removes a top-level attribute.
+        for (path, clause) in &self.op.clauses {
+            match clause.stored().flatten() {
+                Some(value) => item.insert(path.attribute().to_owned(), value.value().into_owned()),
+                None => item.remove(path.attribute()),
+            };
+        }
+        Ok(item)
     }
 
     #[inline]

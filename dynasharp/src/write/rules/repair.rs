@@ -83,8 +83,10 @@ pub(crate) fn stale_index_keys(
     scope: &Arc<Scope>,
 ) -> Result<Stale> {
     let intent = Intent::new(meta, PrimaryKey(Vec::new()), Verb::Repair(scope.clone()));
-    let mut draft =
-        Draft::new(&intent, Context { now: &|| Moment { seconds: 0, nanos: 0 }, draw: &|| 0 });
+    let mut draft = Draft::new(
+        &intent,
+        Context { now: &|| Moment { seconds: 0, nanos: 0 }, draw: &|| 0, has_company: false },
+    );
     draft.stored = Some(item);
     let left = match add_allowed(&mut draft, scope)
         .and_then(|left| limits::check(&draft).map(|()| left))

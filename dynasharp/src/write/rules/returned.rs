@@ -1,24 +1,17 @@
 //! The item that a write gives back, where the reply will not hold it.
 
 use super::{Draft, Ruling};
-use crate::write::Returns;
+use crate::write::{Returns, Verb};
 
 #[inline]
 pub(super) fn work_out(draft: &mut Draft<'_>) -> Ruling {
-    if draft.intent.returns == Returns::Nothing || !draft.foresees_item() {
-        return Ok(());
-    }
-    let mut item = draft.stored()?.clone();
-    if draft.intent.returns == Returns::New {
-        item.extend(draft.intent.key.to_attributes());
-        // All were worked out here, so each stores or removes a top-level attribute.
-        for (path, clause) in &draft.op.clauses {
-            match clause.stored().flatten() {
-                Some(value) => item.insert(path.attribute().to_owned(), value.value().into_owned()),
-                None => item.remove(path.attribute()),
-            };
-        }
-    }
+    let item = match draft.intent.returns {
+        Returns::Nothing => return Ok(()),
+        Returns::New if matches!(draft.intent.verb, Verb::Put(_)) => draft.item_after()?,
+        _ if !draft.foresees_item() => return Ok(()),
+        Returns::New => draft.item_after()?,
+        Returns::Old => draft.stored()?.clone(),
+    };
     draft.op.returned = Some(Box::new(item));
     Ok(())
 }

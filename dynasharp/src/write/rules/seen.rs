@@ -2,8 +2,8 @@
 
 use super::{Draft, Ruling, presence};
 use crate::entity::EntityMeta;
-use crate::error::Error;
-use crate::expr::{MAX_EXPRESSION, Test};
+use crate::error::{Error, Result};
+use crate::expr::{MAX_EXPRESSION, RawPath, Test};
 use crate::value::Attributes;
 
 /// The guards of other rules lengthen the expression, and the update its placeholders.
@@ -28,6 +28,29 @@ fn read_by<'a>(meta: &EntityMeta, stored: &'a Attributes) -> Vec<&'a str> {
     names
 }
 
+/// `None` where that is too much, and the version vouches for them as far as all writers advance it.
+fn each_unchanged(meta: &EntityMeta, names: &[&str], stored: &Attributes) -> Result<Option<Test>> {
+    let seen = Test::all(names.iter().map(|name| Test::unchanged(name, stored.get(*name))));
+    if meta.version.is_some() && !seen.fits_beside_others() {
+        return Ok(None);
+    }
+    if seen.text_len() > ROOM {
+        let message = "the item has more attributes than one condition can guard; add a `#[dynamo(version)]` field";
+        return Err(Error::request(message).in_entity(meta.name));
+    }
+    Ok(Some(seen))
+}
+
+/// The item is still there, and its entity reads it as it does `stored`.
+pub(crate) fn unchanged(meta: &EntityMeta, stored: &Attributes) -> Result<Test> {
+    let mut names = read_by(meta, stored);
+    names.extend(meta.discriminator.map(|(name, _)| name));
+    let version = meta.version.map(|input| meta.name_of(input));
+    let by_version = || Test::all(version.map(|name| Test::unchanged(name, stored.get(name))));
+    let seen = each_unchanged(meta, &names, stored)?.unwrap_or_else(by_version);
+    Ok(Test::exists(RawPath::named(meta.partition.name)).and(seen))
+}
+
 #[inline]
 pub(super) fn guard(draft: &mut Draft<'_>) -> Ruling {
     if !draft.foresees_item() || draft.starts_afresh() {
@@ -41,25 +64,20 @@ pub(super) fn guard(draft: &mut Draft<'_>) -> Ruling {
     }
     draft.op.rests_on_item = true;
     let names = read_by(meta, stored);
-    let seen = Test::all(names.iter().map(|name| Test::unchanged(name, stored.get(*name))));
-    if meta.version.is_some() && !seen.fits_beside_others() {
-        // The version vouches for the rest, as far as all writers advance it.
+    let Some(seen) = each_unchanged(meta, &names, stored)? else {
         let is_written =
             |name: &&&str| draft.op.clauses.iter().any(|(path, _)| path.attribute() == **name);
         let written: Vec<_> = names.iter().filter(is_written).collect();
         written.into_iter().for_each(|name| draft.assume_unchanged(name, stored));
         super::version::assume_unchanged(draft, stored);
-    } else if seen.text_len() > ROOM {
-        let message = "the item has more attributes than one condition can guard; add a `#[dynamo(version)]` field";
-        return Err(Error::request(message).into());
+        return Ok(());
+    };
+    // An attribute that is still there shows that the item is, and DynamoDB counts each test.
+    draft.op.guards.retain(|guard| !guard.test.repeats(&exists));
+    draft.assume(if names.iter().any(|name| stored.contains_key(*name)) {
+        seen
     } else {
-        // An attribute that is still there shows that the item is, and DynamoDB counts each test.
-        draft.op.guards.retain(|guard| !guard.test.repeats(&exists));
-        draft.assume(if names.iter().any(|name| stored.contains_key(*name)) {
-            seen
-        } else {
-            exists.and(seen)
-        });
-    }
+        exists.and(seen)
+    });
     Ok(())
 }

@@ -1,0 +1,6 @@
+//! The rules that an entity declares.
+
+mod adding;
+mod homes;
+mod unique;
+mod valid;
