@@ -170,11 +170,12 @@ async fn a_failure_lists_what_was_not_written_and_what_is_unknown() {
 #[tokio::test(start_paused = true)]
 async fn neither_endless_unprocessed_work_nor_an_idle_stream_hangs() {
     let (shop, faults) = scripted(Sender::Direct);
-    faults.script(vec![Fault::Unprocessed(25); 10]);
+    faults.script(vec![Fault::Unprocessed(25); 200]);
     let error =
         fails(shop.batch_write().put_all(products(3)).send().await, ErrorKind::Throttled, &[]);
     assert_eq!(error.unwritten().unwrap().not_written.len(), 3);
 
+    let (shop, faults) = scripted(Sender::Direct);
     faults.script([Fault::reply("{}")]);
     let idle = stream::iter(products(2)).chain(stream::pending());
     let error = fails(
@@ -211,7 +212,7 @@ async fn a_batch_get_that_makes_no_progress_backs_off_and_gives_up() {
         Fault::reply(format!(
             r#"{{"UnprocessedKeys":{{"Shop":{{"Keys":[{key}]}}}}}}"#
         ));
-        100
+        200
     ]);
     fails(
         table.batch_get([Product::key("a")]).send().await,

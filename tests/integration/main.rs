@@ -2,6 +2,8 @@
 //!
 //! Tests that need a server use the embedded engine, or `DYNASHARP_TEST_ENDPOINT` if that is set.
 
+#[path = "../model/mod.rs"]
+mod model;
 mod support;
 
 mod adopting;
@@ -33,6 +35,7 @@ mod rules;
 mod senders;
 mod serde_fields;
 mod service;
+mod speed;
 mod spellings;
 mod streams;
 mod tables;

@@ -20,7 +20,9 @@ fn spend(table: &Table, amount: u32, name: &str) -> TransactionOnce {
 async fn a_repeat_changes_nothing_even_where_it_would_now_fail() {
     let table = &two_users().await;
     fails(spend(table, 11, "a").send().await, ErrorKind::OutOfRange, &["step 0"]);
-    assert_eq!(spend(table, 6, "a").send().await.unwrap(), Once::Applied(()));
+    let first = spend(table, 6, "a");
+    assert_eq!(first.clone().send().await.unwrap(), Once::Applied(()));
+    assert_eq!(first.send().await.unwrap(), Once::Repeat);
     let elsewhere = &Sender::ThroughSdk.client(&table.config).table(table.name());
     for amount in [1, 6] {
         assert_eq!(spend(elsewhere, amount, "a").send().await.unwrap(), Once::Repeat);

@@ -10,7 +10,7 @@ use crate::support::people::{User, load, owner, two_users, user};
 use crate::support::{TestTable, embedded_only, fails};
 
 #[derive(Debug, Clone, PartialEq, DynamoEntity)]
-#[dynamo(partition_key = "DOCTOR#{id}")]
+#[dynamo(partition_key = "DOCTOR#{id}", global_index(by_duty, partition_key = "DUTY#{on_call}"))]
 struct Doctor {
     id: u32,
     on_call: bool,
@@ -198,4 +198,23 @@ async fn every_call_can_be_spawned() {
         table.query(User::partition(1)).delete_all().await
     };
     assert_eq!(tokio::spawn(work(table.clone())).await.unwrap().unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_value_that_a_stale_claim_seemed_to_hold_is_guarded_as_free() {
+    #[derive(Debug, DynamoEntity)]
+    #[dynamo(partition_key = "CAT#{id}", unique(by_name, key = "NAME#{name}"))]
+    struct Cat {
+        id: u8,
+        name: Option<String>,
+    }
+    let table = &TestTable::of::<Cat>().await;
+    table.create(&Cat { id: 1, name: Some("Tom".into()) }).send().await.unwrap();
+    table.seed(r#"{"pk":{"S":"CAT#001"},"id":{"N":"1"}}"#).await;
+    let look = table.client().transact(|tx| async move {
+        tx.step(table.put(&Cat { id: 2, name: None }));
+        tx.get(table.get(Cat::by_name("Tom"))).await
+    });
+    let naming = table.beside.update(Cat::key(1)).set(Cat::NAME, "Tom").send();
+    assert!(table.overtaken("TransactWriteItems", look.send(), naming).await.unwrap().is_some());
 }

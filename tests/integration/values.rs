@@ -465,3 +465,39 @@ fn numbers_order_and_add_by_value() {
         assert!(refused.parse::<Number>().is_err(), "{refused}");
     }
 }
+
+#[test]
+fn a_compressed_value_is_gzip_within_a_limit() {
+    use std::io::Read;
+
+    use dynasharp::convert::{AsItIs, Compressed, JsonString};
+
+    #[derive(Debug, PartialEq, DynamoEntity)]
+    #[dynamo(partition_key = "DOC")]
+    struct Doc {
+        #[dynamo(with = Compressed<AsItIs, 1000>)]
+        text: Option<String>,
+        #[dynamo(with = Compressed)]
+        bytes: Vec<u8>,
+        #[dynamo(with = Compressed<JsonString>)]
+        pair: (u8, String),
+    }
+    let doc = |len| Doc { text: Some("é".repeat(len)), bytes: Vec::new(), pair: (1, "a".into()) };
+    let mut item = doc(500).to_item().unwrap();
+    assert_eq!(Doc::from_item(&item).unwrap(), doc(500));
+    let mut json = String::new();
+    flate2::read::GzDecoder::new(item["pair"].as_b().unwrap().as_ref())
+        .read_to_string(&mut json)
+        .unwrap();
+    assert_eq!(json, r#"[1,"a"]"#);
+    fails(doc(501).to_item(), ErrorKind::InvalidValue, &["text"]);
+
+    let mut bomb = Vec::new();
+    flate2::read::GzEncoder::new(&[0; 100_000][..], flate2::Compression::fast())
+        .read_to_end(&mut bomb)
+        .unwrap();
+    for stored in [bomb.clone(), bomb[..20].to_vec(), b"plain".to_vec(), Vec::new()] {
+        item.insert("text".into(), AttributeValue::B(stored.into()));
+        fails(Doc::from_item(&item), ErrorKind::Decode, &["text"]);
+    }
+}

@@ -210,7 +210,8 @@ impl<'a> Backfill<'a> {
 
     async fn run(mut self) -> Result<BackfillReport> {
         let (sweep, dry_run) = (&self.sweep, self.dry_run);
-        let (scan, round, scope) = (sweep.scan()?, sweep.round()?, &Arc::new(self.scope()?));
+        let (scan, round, scope) =
+            (sweep.scan()?.paced(), sweep.round()?, &Arc::new(self.scope()?));
         let schema = fingerprint(&sweep.schema, scope)?;
         // What a plain backfill has passed has all keys, and so those that `apply` wants.
         let plain = self

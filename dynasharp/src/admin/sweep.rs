@@ -1,11 +1,13 @@
 //! What `audit` and `backfill` share: a paced, consistent scan of all of a schema's items.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use crate::entity::{Envelope, Item};
 use crate::error::{Error, Result};
+use crate::ops::pace::Pace;
 use crate::ops::request::{Session, Settings};
 use crate::ops::{Capacity, Scan, Table};
 use crate::schema::Schema;
@@ -26,6 +28,8 @@ pub(super) struct Sweep {
     pub(super) items_per_second: Option<u32>,
     pub(super) timeout: Duration,
     pub(super) meter: Option<Capacity>,
+    /// The pace of the requests for single items.
+    pace: Arc<Pace>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +47,7 @@ impl Sweep {
             items_per_second: None,
             timeout: Duration::MAX,
             meter: None,
+            pace: Pace::new(None),
         }
     }
 
@@ -64,7 +69,7 @@ impl Sweep {
     }
 
     pub(super) fn session(&self) -> Session {
-        Settings { timeout: None, meter: self.meter.clone() }.start()
+        Settings { timeout: None, meter: self.meter.clone(), pace: Some(self.pace.clone()) }.start()
     }
 
     /// How many items to take between two pauses.

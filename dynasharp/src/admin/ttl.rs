@@ -70,7 +70,8 @@ impl Schema {
 impl Sweep {
     /// Whether one small look covers the table, and finds no item at risk.
     pub(super) async fn is_safe_at_a_glance(&self, attribute: &str) -> bool {
-        let sweep = Self { share: Share::Parallel(1), ..self.clone() };
+        let mut sweep = self.clone();
+        sweep.share = Share::Parallel(1);
         let look = async { sweep.scan()?.max_requests(1).page(GLANCE, None).await };
         let is_safe = |item: &Item| !sweep.schema.is_at_risk(item, attribute);
         sweep.schema.time_to_live.is_some()
@@ -85,7 +86,7 @@ impl Sweep {
         if self.schema.time_to_live.is_some() {
             return Ok(true);
         }
-        let (scan, round, mut cursor) = (self.scan()?, self.round()?, None);
+        let (scan, round, mut cursor) = (self.scan()?.paced(), self.round()?, None);
         loop {
             let started = Instant::now();
             let page = match scan.clone().page(round as usize, cursor).await {

@@ -22,6 +22,8 @@ pub(crate) enum Details {
     Misspelled,
     /// The request went by a clock that has since been corrected, and was not sent again.
     ClockCorrected,
+    /// Paced work was throttled, and is for its pace to send again.
+    Pushback,
     /// An item that a transaction's closure read has changed since.
     Outdated,
     Constraint(&'static str),
@@ -62,6 +64,10 @@ impl Error {
 
     pub(crate) fn is_about_the_clock(&self) -> bool {
         matches!(self.0.details, Details::ClockCorrected)
+    }
+
+    pub(crate) fn is_pushback(&self) -> bool {
+        matches!(self.0.details, Details::Pushback)
     }
 
     pub(crate) fn outdated() -> Self {

@@ -10,13 +10,16 @@ use super::Table;
 use super::facts::ByTable;
 #[cfg(feature = "embedded")]
 use crate::transport::Engine;
-use crate::transport::Transport;
+use crate::transport::{ENGINE, INJECTOR, Transport};
 
 /// A connection to DynamoDB. Clones are cheap and share everything.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) transport: Arc<Transport>,
     pub(super) facts: Arc<ByTable>,
+    pub(super) hedges: bool,
+    /// The engine knows no ARNs.
+    drops_arns: bool,
     #[cfg(feature = "embedded")]
     engine: Option<Arc<Engine>>,
 }
@@ -24,6 +27,8 @@ pub struct Client {
 impl Client {
     fn with_transport(transport: Transport) -> Self {
         Self {
+            hedges: false,
+            drops_arns: transport.sends_through(ENGINE),
             transport: Arc::new(transport),
             facts: Arc::default(),
             #[cfg(feature = "embedded")]
@@ -36,7 +41,9 @@ impl Client {
     /// The endpoint, credentials, HTTP client, retry and timeout settings are those that the AWS
     /// SDK derives from `config`. This makes no network call.
     pub fn new(config: &SdkConfig) -> Self {
-        Self::with_transport(Transport::direct(config))
+        let transport = Transport::direct(config);
+        let is_for_tests = transport.sends_through(ENGINE) || transport.sends_through(INJECTOR);
+        Self::with_transport(transport).hedging(!is_for_tests)
     }
 
     /// A client that sends through yours, so that whatever that does to a request or a reply takes
@@ -47,10 +54,21 @@ impl Client {
         Self::with_transport(Transport::through(client))
     }
 
+    /// The same client, which does or does not send a late read a second time and take the first
+    /// answer. That adds at most 5% to its reads.
+    ///
+    /// It is on after [`new`](Self::new), but off after [`from_sdk`](Self::from_sdk), on the embedded
+    /// engine and behind the fault injector, where tests count requests.
+    #[must_use]
+    pub fn hedging(&self, hedges: bool) -> Self {
+        Self { hedges, ..self.clone() }
+    }
+
     /// A client for one tenant. It shares this client's connections, but no credentials or keys.
     #[must_use]
     pub fn with_credentials(&self, provider: impl ProvideCredentials + 'static) -> Self {
-        let mut tenant = self.clone();
+        // In another account, a table of the same name is another table.
+        let mut tenant = Self { facts: Arc::default(), ..self.clone() };
         tenant.transport =
             Arc::new(self.transport.with_credentials(SharedCredentialsProvider::new(provider)));
         tenant
@@ -59,10 +77,7 @@ impl Client {
     /// Opens a table by its name or ARN. This makes no network call.
     pub fn table(&self, name: impl Into<String>) -> Table {
         let name = name.into();
-        // The engine knows no ARNs.
-        #[cfg(feature = "embedded")]
-        let name =
-            if self.engine.is_some() { crate::schema::bare_name(&name).to_owned() } else { name };
+        let name = if self.drops_arns { crate::schema::bare_name(&name).to_owned() } else { name };
         Table::new(self.clone(), name)
     }
 

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::queues::Queues;
 use super::writers::Writers;
 use crate::entity::EntityMeta;
+use crate::transport::Traffic;
 
 #[derive(Default)]
 pub(super) struct ByTable(Mutex<HashMap<String, Arc<Facts>>>);
@@ -15,6 +17,8 @@ pub(super) struct ByTable(Mutex<HashMap<String, Arc<Facts>>>);
 #[derive(Default)]
 pub(super) struct Facts {
     pub(super) writers: Writers,
+    pub(super) traffic: Traffic,
+    pub(super) queues: Queues,
     /// The names of its key, which is text.
     pub(super) keys: OnceCell<&'static EntityMeta>,
     /// Its TTL attribute, and when that was asked.

@@ -100,7 +100,7 @@ impl Way for ByKey {
 
     async fn watch<T: Readable>(get: &Get<T>, tx: &Tx) -> Result<Option<T>> {
         let ByKey { key, parts } = get.way()?;
-        tx.read(Address::new(&get.table, key.clone()), get.include_expired, |item| {
+        tx.read(Address::new(&get.table, key.clone()), get.include_expired, Vec::new(), |item| {
             get.read_as(&mut Decoder::item(item), parts.as_ref())
         })
         .await

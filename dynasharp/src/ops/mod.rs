@@ -6,6 +6,8 @@ mod describe;
 mod facts;
 mod get;
 mod home;
+pub(crate) mod pace;
+mod queues;
 mod read;
 pub(crate) mod request;
 mod sdk_call;

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Table;
+use super::pace::{Pace, Turn};
 use crate::entity::{Expiry, Readable};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::transport::{Answer, Call, Effect};
 use crate::wire::{self, Body, Operation};
 
@@ -47,13 +48,20 @@ impl Capacity {
 pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
     pub(crate) meter: Option<Capacity>,
+    /// Set for the requests of bulk work.
+    pub(crate) pace: Option<Arc<Pace>>,
 }
 
 impl Settings {
+    /// The same, as bulk work with a pace of its own.
+    pub(crate) fn paced(&self, pace: &Arc<Pace>) -> Self {
+        Self { pace: Some(pace.clone()), ..self.clone() }
+    }
+
     /// Starts the clock.
     pub(crate) fn start(&self) -> Session {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Session { deadline, meter: self.meter.clone() }
+        Session { deadline, meter: self.meter.clone(), pace: self.pace.clone() }
     }
 
     pub(crate) fn show(&self, body: Body) -> String {
@@ -66,9 +74,31 @@ impl Settings {
 pub(crate) struct Session {
     deadline: Option<Instant>,
     meter: Option<Capacity>,
+    pace: Option<Arc<Pace>>,
+}
+
+/// A request that is ready to leave. [`Call`] explains its parts.
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub(crate) operation: Operation,
+    pub(crate) body: Bytes,
+    pub(crate) effect: Effect,
+    pub(crate) skew: Option<i64>,
+    pub(crate) size: u8,
 }
 
 impl Session {
+    /// A read of so many items, or with `None` of as many as fit.
+    pub(crate) fn read_of(
+        &self,
+        operation: Operation,
+        body: Body,
+        items: Option<usize>,
+    ) -> Request {
+        let size = items.map_or(u8::MAX, |items| items.max(1).ilog2() as u8 / 2);
+        Request { operation, body: self.seal(body), effect: Effect::Read, skew: None, size }
+    }
+
     #[inline]
     pub(crate) fn seal(&self, body: Body) -> Bytes {
         body.into_bytes(self.meter.is_some())
@@ -85,21 +115,70 @@ impl Session {
         self.call_sealed(table, operation, self.seal(body), effect, None)
     }
 
-    #[inline]
-    pub(crate) async fn call_sealed(
+    #[inline(always)]
+    pub(crate) fn call_sealed(
         &self,
         table: &Table,
         operation: Operation,
         body: Bytes,
         effect: Effect,
         skew: Option<i64>,
-    ) -> Result<Answer> {
-        let call =
-            Call { operation, table: table.name(), body, effect, deadline: self.deadline, skew };
-        let answer = table.client().transport.send(call).await?;
+    ) -> impl Future<Output = Result<Answer>> {
+        self.send(table, Request { operation, body, effect, skew, size: 0 })
+    }
+
+    #[inline]
+    pub(crate) async fn send(&self, table: &Table, request: Request) -> Result<Answer> {
+        let Some(pace) = &self.pace else { return self.send_now(table, request).await };
+        let paced = async {
+            loop {
+                let turn = self.turn(pace, table, request.operation, 1).await?;
+                match self.send_now(table, request.clone()).await {
+                    Err(error) if error.is_pushback() => {
+                        pace.report(table, turn, 1, 0, Some(error))?
+                    }
+                    Ok(answer) => return pace.report(table, turn, 0, 0, None).map(|()| answer),
+                    failure => return failure,
+                }
+            }
+        };
+        Box::pin(paced).await
+    }
+
+    /// Waits until some of the `wanted` items of bulk work may leave.
+    pub(crate) async fn turn(
+        &self,
+        pace: &Pace,
+        table: &Table,
+        operation: Operation,
+        wanted: usize,
+    ) -> Result<Turn> {
+        let late = || {
+            Error::new(ErrorKind::Timeout, "the time limit passed while the table was throttling")
+        };
+        self.in_time(pace.turn(table, operation, wanted)).await.ok_or_else(late)
+    }
+
+    #[inline]
+    pub(crate) async fn send_now(&self, table: &Table, request: Request) -> Result<Answer> {
+        let (Request { operation, body, effect, skew, size }, client) = (request, table.client());
+        let call = Call {
+            operation,
+            table: table.name(),
+            body,
+            effect,
+            deadline: self.deadline,
+            skew,
+            traffic: &table.facts().traffic,
+            size,
+            may_hedge: client.hedges,
+            is_paced: self.pace.is_some(),
+        };
+        let answer = client.transport.send(call).await?;
         if let Some(meter) = &self.meter {
             // A damaged reply is for the command to report, which knows what it means.
-            meter.add(wire::consumed_capacity(&answer.body).unwrap_or_default());
+            let units = wire::consumed_capacity(&answer.body).unwrap_or_default();
+            meter.add(if answer.has_twin { 2.0 * units } else { units });
         }
         Ok(answer)
     }

@@ -145,9 +145,14 @@ impl Way for ByValue {
     async fn watch<T: Readable>(get: &Get<T, Self>, tx: &Tx) -> Result<Option<T>> {
         let site = get.table.site(Some(T::MEMBERS[0].entity), tx.session()).await?;
         let Some(claim) = get.claim_at(&site)? else { return Ok(None) };
-        let stored = tx.read(claim, true, |item| Ok(Some((site.keys, Ok(item.clone()))))).await?;
+        let stored = tx
+            .read(claim, true, Vec::new(), |item| Ok(Some((site.keys, Ok(item.clone())))))
+            .await?;
+        let deciding = T::MEMBERS[0].entity.attributes_of(get.way()?.unique.key.sources);
         match get.owner_of(stored.as_ref())? {
-            Some(owner) => tx.read(owner, get.include_expired, |item| get.read_owner(item)).await,
+            Some(owner) => {
+                tx.read(owner, get.include_expired, deciding, |item| get.read_owner(item)).await
+            }
             None => Ok(None),
         }
     }

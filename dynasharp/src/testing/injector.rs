@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Region, RuntimeComponents, SharedHttpClient};
+use aws_smithy_runtime_api::client::connector_metadata::ConnectorMetadata;
 use aws_smithy_runtime_api::client::http::{
     HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpConnector,
 };
@@ -176,6 +177,10 @@ impl HttpClient for Injector<SharedHttpClient> {
     ) -> SharedHttpConnector {
         let server = self.server.as_ref().map(|server| server.http_connector(settings, components));
         SharedHttpConnector::new(Injector { faults: self.faults.clone(), server })
+    }
+
+    fn connector_metadata(&self) -> Option<ConnectorMetadata> {
+        Some(ConnectorMetadata::new(crate::transport::INJECTOR, None))
     }
 }
 

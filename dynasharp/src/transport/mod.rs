@@ -5,6 +5,8 @@ mod clock;
 mod direct;
 #[cfg(feature = "embedded")]
 mod embedded;
+mod hedge;
+mod latencies;
 mod probe;
 mod refusal;
 mod retry;
@@ -12,6 +14,7 @@ mod route;
 mod sign;
 pub(crate) mod span;
 mod through_sdk;
+mod traffic;
 mod typed;
 mod witness;
 
@@ -19,7 +22,7 @@ use std::sync::Arc;
 
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_dynamodb::config::{
-    BehaviorVersion, IdentityCache, RuntimeComponentsBuilder, SharedHttpClient,
+    BehaviorVersion, HttpClient, IdentityCache, RuntimeComponentsBuilder, SharedHttpClient,
 };
 use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
 use aws_smithy_runtime_api::client::runtime_plugin::RuntimePlugin;
@@ -29,6 +32,7 @@ use aws_types::SdkConfig;
 pub use embedded::Engine;
 pub(crate) use refusal::sdk_error;
 pub(crate) use retry::{Answer, Call, Effect, backoff, within};
+pub(crate) use traffic::Traffic;
 
 use crate::value::Moment;
 
@@ -38,6 +42,7 @@ pub(crate) struct Transport {
     pub(crate) shared_config: Option<SdkConfig>,
     sender: Sender,
     policy: retry::Policy,
+    hedging: hedge::Hedging,
     pub(crate) clock: clock::Clock,
     idleness: clock::Idleness,
     /// The connections that tenants share where the user's SDK client does not show its own.
@@ -49,6 +54,10 @@ enum Sender {
     /// A pointer, so that a program that never asks for it links none of the SDK's item operations.
     ThroughSdk(through_sdk::Sending),
 }
+
+/// What the HTTP clients of the embedded engine and of the fault injector call themselves.
+pub(crate) const ENGINE: &str = "dynasharp-engine";
+pub(crate) const INJECTOR: &str = "dynasharp-faults";
 
 pub(crate) fn default_http_client(version: BehaviorVersion) -> Option<SharedHttpClient> {
     let plugin = default_http_client_plugin_v2(version)?;
@@ -80,6 +89,7 @@ impl Transport {
         Self {
             sender,
             policy: retry::Policy::new(sdk.config()),
+            hedging: hedge::Hedging::default(),
             clock: clock::Clock::new(sdk.config()),
             idleness: clock::Idleness::default(),
             tenant_connections: Arc::default(),
@@ -114,6 +124,11 @@ impl Transport {
             tenant_connections: self.tenant_connections.clone(),
             ..tenant
         }
+    }
+
+    pub(crate) fn sends_through(&self, name: &str) -> bool {
+        let metadata = self.sdk.config().http_client().and_then(|http| http.connector_metadata());
+        metadata.is_some_and(|metadata| metadata.name() == name)
     }
 
     /// The service's time, as far as we know it.

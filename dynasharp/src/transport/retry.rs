@@ -1,7 +1,8 @@
 //! The retry policy. It never resends a write that twice would differ from once.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Duration;
 
 use aws_sdk_dynamodb::config::retry::RetryConfig;
@@ -12,7 +13,7 @@ use tracing::Instrument;
 use super::attempt::{Lost, Reply, confirms};
 use super::clock::notice_closed_connections;
 use super::refusal::{self, Cause};
-use super::{Sender, Transport, span};
+use super::{Sender, Traffic, Transport, span};
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::value::Moment;
 use crate::wire::{self, Operation};
@@ -41,6 +42,12 @@ pub(crate) struct Call<'a> {
     pub(crate) deadline: Option<Instant>,
     /// The correction of the clock that the body went by, if it holds the time.
     pub(crate) skew: Option<i64>,
+    pub(crate) traffic: &'a Traffic,
+    /// Reads of one size take about equally long.
+    pub(crate) size: u8,
+    pub(crate) may_hedge: bool,
+    /// Whether the caller deals with throttling.
+    pub(crate) is_paced: bool,
 }
 
 impl Call<'_> {
@@ -55,6 +62,8 @@ pub(crate) struct Answer {
     pub(crate) body: Bytes,
     /// Whether an earlier attempt may have been applied as well.
     pub(crate) followed_doubt: bool,
+    /// Whether a second attempt was cancelled, which costs as much as this one.
+    pub(crate) has_twin: bool,
 }
 
 pub(super) struct Policy {
@@ -175,19 +184,44 @@ impl Transport {
             span.record("dynasharp.attempts", attempts);
             let until =
                 now.checked_add(self.policy.attempt_limit).into_iter().chain(deadline).min();
-            let failure = match self.attempt(call, now, until, span).await {
-                Ok(body) => {
+            let mut attempt = pin!(self.attempt(call, now, until, span));
+            let result = match poll_once(attempt.as_mut()).await {
+                Poll::Ready(result) => result.map(|body| (body, false)),
+                Poll::Pending if call.may_hedge && attempts == 1 && call.operation.is_read() => {
+                    let again = || self.attempt(call, Instant::now(), until, span);
+                    self.hedging.race(call, now, attempt, again).await
+                }
+                Poll::Pending => attempt.await.map(|body| (body, false)),
+            };
+            let failure = match result {
+                Ok((body, has_twin)) => {
                     self.policy.refund(spent);
-                    return Ok(Answer { body, followed_doubt: in_doubt });
+                    return Ok(Answer { body, followed_doubt: in_doubt, has_twin });
                 }
                 Err(failure) if failure.is_confirmed && call.is_done_by_success() => {
-                    return Ok(Answer { body: Bytes::new(), followed_doubt: in_doubt });
+                    return Ok(Answer {
+                        body: Bytes::new(),
+                        followed_doubt: in_doubt,
+                        has_twin: false,
+                    });
                 }
                 Err(failure) => failure,
             };
             in_doubt |= failure.may_have_applied && call.effect != Effect::Read;
+            let is_throttled = failure.cause == Some(Cause::Throttling);
+            if is_throttled
+                && call.is_paced
+                && (!in_doubt || call.operation == Operation::BatchWriteItem)
+            {
+                let error = failure.error.with(Details::Pushback);
+                return Err(if in_doubt { error.into_unknown_outcome() } else { error });
+            }
             let may_resend = !(in_doubt && call.effect == Effect::Unrepeatable);
             let permit = may_resend.then(|| self.policy.permit(&failure, attempts)).flatten();
+            if is_throttled {
+                call.traffic
+                    .reserve(call.operation, permit.map_or(Duration::ZERO, |(wait, _)| wait));
+            }
             let error = match permit {
                 Some((wait, price))
                     if deadline.is_none_or(|deadline| Instant::now() + wait < deadline) =>
@@ -271,7 +305,11 @@ impl Transport {
         let damage = if !reply.matches_checksum() {
             "the reply does not match its checksum"
         } else if reply.status != 200 {
-            return Err(self.refused(&reply, skew));
+            let failure = self.refused(&reply, skew);
+            if failure.cause == Some(Cause::Throttling) {
+                call.traffic.note_throttling();
+            }
+            return Err(failure);
         } else if text.starts_with(b"{")
             && text.ends_with(b"}")
             && (!call.is_done_by_success() || text.len() == 2 || wire::check_reply(text).is_ok())
@@ -304,6 +342,11 @@ impl Transport {
     }
 }
 
+#[inline(always)]
+fn poll_once<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Poll<F::Output>> {
+    std::future::poll_fn(move |context| future.as_mut().poll(context).into())
+}
+
 /// Sets no timer for a future that is ready at once.
 #[inline]
 pub(crate) async fn within<T>(
@@ -311,8 +354,8 @@ pub(crate) async fn within<T>(
     future: impl Future<Output = T>,
 ) -> Option<T> {
     let mut future = pin!(future);
-    match (std::future::poll_fn(|context| future.as_mut().poll(context).into()).await, until) {
-        (std::task::Poll::Ready(output), _) => Some(output),
+    match (poll_once(future.as_mut()).await, until) {
+        (Poll::Ready(output), _) => Some(output),
         (_, Some(until)) => tokio::time::timeout_at(until, future).await.ok(),
         (_, None) => Some(future.await),
     }

@@ -2,7 +2,7 @@
 
 macro_rules! operations {
     ($($operation:ident)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Operation {
             $($operation,)*
         }
@@ -28,4 +28,12 @@ macro_rules! operations {
 operations! {
     GetItem PutItem UpdateItem DeleteItem Query Scan
     BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems
+}
+
+impl Operation {
+    #[inline]
+    pub(crate) fn is_read(self) -> bool {
+        use Operation::*;
+        matches!(self, GetItem | Query | Scan | BatchGetItem | TransactGetItems)
+    }
 }

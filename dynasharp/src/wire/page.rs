@@ -63,15 +63,17 @@ pub(crate) fn request(
 }
 
 /// Passes each item to `read`, with the page's count if that came first. Gives the key after which
-/// the next page starts.
+/// the next page starts, and how many items were looked at.
 #[inline(always)]
 pub(crate) fn reply<'a>(
     reply: &'a [u8],
     mut read: impl FnMut(&mut Decoder<'a>, &mut usize) -> Result<()>,
-) -> Result<Option<Attributes>> {
+) -> Result<(Option<Attributes>, Option<usize>)> {
+    let mut scanned = None;
     let (mut last, mut has_items, mut count) = (None, false, 0);
     members(reply, |member, json| match member {
         "Count" => json.float().map(|found| count = found as usize),
+        "ScannedCount" => json.float().map(|found| scanned = Some(found as usize)),
         "Items" => {
             has_items = true;
             json.array(|json| {
@@ -86,7 +88,7 @@ pub(crate) fn reply<'a>(
         _ => json.skip(),
     })?;
     match has_items {
-        true => Ok(last.filter(|key| !key.is_empty())),
+        true => Ok((last.filter(|key| !key.is_empty()), scanned)),
         false => Err(Error::new(ErrorKind::Unavailable, "the reply has no list of items")),
     }
 }

@@ -98,7 +98,8 @@ impl Claim {
     ) -> Option<Test> {
         let is_ours = !meta.may_share_keys && owner.is_some_and(|item| is_of(meta, item));
         let recorded = stored.get(TTL).and_then(|name| name.as_s().ok()).map(String::as_str);
-        let ttl = if is_ours { meta.ttl.map(|ttl| ttl.name) } else { recorded };
+        // A table has one TTL attribute, which the owner may have gained since.
+        let ttl = meta.ttl.map(|ttl| ttl.name).or(recorded.filter(|_| !is_ours));
         let expired = ttl.map(|name| super::rules::expired(name, expiry));
         let is_gone = Test::not_exists(RawPath::named(meta.partition.name)).or(Test::any(expired));
         let Some(owner) = owner.filter(|item| !is_gone.holds(item)) else { return Some(is_gone) };
@@ -129,6 +130,8 @@ impl Claim {
         let folds =
             slots.any(|slot| matches!(slot.format, Format::Fold | Format::Lower | Format::Upper));
         match (was, is) {
+            // It read as a default, which may have been written out since.
+            (Value::Null(_), _) => true,
             (Value::S(was), Some(Value::S(is))) if folds => {
                 caseless::canonical_caseless_match_str(was, is)
             }

@@ -68,6 +68,33 @@ impl HttpConnector for Canned {
     }
 }
 
+/// Gives each of some operations its own reply.
+#[derive(Clone, Debug)]
+pub struct ByOperation(Arc<Vec<(&'static str, Canned)>>);
+
+impl ByOperation {
+    pub fn new(replies: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        let canned = |(name, reply)| {
+            let canned = Canned::default();
+            canned.answer(reply);
+            (name, canned)
+        };
+        Self(Arc::new(replies.into_iter().map(canned).collect()))
+    }
+
+    /// The first reply whose name `target` ends with.
+    pub fn reply_to(&self, target: &str) -> HttpConnectorFuture {
+        let (_, canned) = self.0.iter().find(|(name, _)| target.ends_with(name)).unwrap();
+        HttpConnectorFuture::ready(Ok(canned.response()))
+    }
+}
+
+impl HttpConnector for ByOperation {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        self.reply_to(request.headers().get("x-amz-target").unwrap())
+    }
+}
+
 /// An item's JSON with its attributes shuffled at every level, as DynamoDB sends them.
 pub fn shuffled(item: Attributes, rng: &mut fastrand::Rng) -> String {
     fn write(value: &Value, rng: &mut fastrand::Rng) -> String {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::canned::{Canned, config_with, page, shuffled};
 use crate::measure::{Bench, allocations};
 use crate::shapes::{Mixed, Shape, Tiny, Typical};
+use crate::stream_reader;
 use crate::subjects::{Mapping, SerdeDynamo, Subject, Subjects, TABLE, for_each_subject};
 
 const PAGE_BYTES: usize = 1024 * 1024;
@@ -101,6 +102,45 @@ pub fn run<S: Shape>(bench: &Bench) {
         |got| assert_eq!(got, expected)
     );
 
+    let (count, reply) = (batch.len(), page(&stored[..hundred]));
+    case!(
+        format!("page of {count}"),
+        page(&stored[..count]),
+        batch,
+        |s| Subject::page::<S>(s, count),
+        |got| assert_eq!(got, batch)
+    );
+    case!(
+        format!("stream of {hundred}"),
+        reply.clone(),
+        expected,
+        |s| Subject::stream::<S>(s),
+        |got| assert_eq!(got, expected)
+    );
+    case!(
+        format!("scan of {hundred}"),
+        reply.clone(),
+        expected,
+        |s| Subject::scan::<S>(s),
+        |got| assert_eq!(got, expected)
+    );
+    let few = &batch[..count.min(5)];
+    let answers =
+        Vec::from_iter(stored[..few.len()].iter().map(|item| format!(r#"{{"Item":{item}}}"#)));
+    let reply = format!(r#"{{"Responses":[{}]}}"#, answers.join(","));
+    case!(
+        format!("transact get of {}", few.len()),
+        reply,
+        few,
+        |s| Subject::transact_get::<S>(s, few.len() as u32),
+        |got| assert_eq!(got, few)
+    );
+    // Both of its requests get this reply, so each side also passes over the item once.
+    case!("modify", answers[0].clone(), item, |s| Subject::modify::<S>(s, 0), |()| assert!(
+        canned.last_request()["UpdateExpression"].is_string()
+    ));
+    stream_reader::run(bench, expected, &stored);
+
     let reply = format!(
         r#"{{"Responses":{{"{TABLE}":[{}]}},"UnprocessedKeys":{{}}}}"#,
         stored[..hundred].join(",")
@@ -187,17 +227,22 @@ struct PeerChange {
     new_image: serde_dynamo::Item,
 }
 
-fn stream_event<S: Shape>(bench: &Bench, expected: &[S], stored: &[String]) {
+/// Stream records that insert these items.
+pub fn records(stored: &[String]) -> String {
     let record = |(n, image): (usize, &String)| {
         let [partition, sort] = crate::subjects::table_keys(crate::shapes::OWNER, n as u32);
         format!(
             r#"{{"eventID":"{n:032x}","eventName":"INSERT","eventVersion":"1.1","eventSource":"aws:dynamodb","awsRegion":"eu-west-1","dynamodb":{{"ApproximateCreationDateTime":1798761600,"Keys":{{"PK":{{"S":"{partition}"}},"SK":{{"S":"{sort}"}}}},"NewImage":{image},"SequenceNumber":"4421584500000000017450{n:06}","SizeBytes":600,"StreamViewType":"NEW_IMAGE"}},"eventSourceARN":"arn:aws:dynamodb:eu-west-1:123456789012:table/Shop/stream/2027-01-01T00:00:00.000"}}"#
         )
     };
-    let event = format!(
+    format!(
         r#"{{"Records":[{}]}}"#,
-        stored[..expected.len()].iter().enumerate().map(record).collect::<Vec<_>>().join(",")
-    );
+        stored.iter().enumerate().map(record).collect::<Vec<_>>().join(",")
+    )
+}
+
+fn stream_event<S: Shape>(bench: &Bench, expected: &[S], stored: &[String]) {
+    let event = records(&stored[..expected.len()]);
     let ours = |event: StreamEvent| -> Vec<S> {
         event.changes().map(|change| change.unwrap().kind.into_images().1.unwrap()).collect()
     };

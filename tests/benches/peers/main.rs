@@ -5,12 +5,14 @@
 
 mod canned;
 mod cases;
+mod compression;
 mod hand;
 mod loopback;
 mod measure;
 mod memory;
 mod rules;
 mod shapes;
+mod stream_reader;
 mod subjects;
 
 use measure::Bench;
@@ -35,6 +37,7 @@ fn main() {
     cases::run::<shapes::LargeText>(&bench);
     cases::run::<shapes::LargeBytes>(&bench);
     rules::run(&bench);
+    compression::run(&bench);
     loopback::run(&bench);
     memory::run(&bench);
 }

@@ -1,6 +1,5 @@
 //! Unique fields, edits and transactions, beside the same work done by hand on the SDK.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_dynamodb::types::{Delete, Put, ReturnValue, TransactWriteItem, Update};
@@ -10,7 +9,7 @@ use dynasharp::prelude::*;
 use dynasharp::{AttributeValue as Value, Attributes};
 use serde::{Deserialize, Serialize};
 
-use crate::canned::{Canned, config_with, page};
+use crate::canned::{ByOperation, config_with, page};
 use crate::measure::{Bench, medians};
 
 const TABLE: &str = "Users";
@@ -48,7 +47,7 @@ type Request = (String, serde_json::Value);
 /// Answers by the kind of request, and can keep a log.
 #[derive(Clone, Debug)]
 struct Server {
-    replies: Arc<HashMap<&'static str, Canned>>,
+    replies: ByOperation,
     log: Arc<Mutex<Option<Vec<Request>>>>,
 }
 
@@ -60,8 +59,7 @@ impl HttpConnector for Server {
             log.push((operation.to_owned(), serde_json::from_slice(body).unwrap()));
         }
         let is_claim = operation == "GetItem" && str::from_utf8(body).unwrap().contains("EMAIL#");
-        let reply = self.replies.get(if is_claim { "claim" } else { operation });
-        HttpConnectorFuture::ready(Ok(reply.unwrap_or(&self.replies[""]).response()))
+        self.replies.reply_to(if is_claim { "claim" } else { operation })
     }
 }
 
@@ -76,12 +74,7 @@ impl Server {
             ("Query", page(&Vec::from_iter((0..25).map(|id| json(&id.to_string()))))),
             ("", "{}".to_owned()),
         ];
-        let canned = |(name, reply)| {
-            let canned = Canned::default();
-            canned.answer(reply);
-            (name, canned)
-        };
-        Self { replies: Arc::new(replies.map(canned).into()), log: Arc::default() }
+        Self { replies: ByOperation::new(replies), log: Arc::default() }
     }
 
     /// The requests of one call, and their capacity units by AWS's rules for items under 1 KB.

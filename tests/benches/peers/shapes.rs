@@ -53,6 +53,7 @@ pub trait Shape:
 
     fn sample(number: u32) -> Self;
     fn common(&self) -> (&str, u32, Status);
+    fn count(&mut self) -> &mut u32;
     fn key_of(number: u32) -> Self::Key;
     fn query(table: &Table) -> Query<Self>;
     /// Marks the item paid, which moves it in the index, and counts that, if it was placed.
@@ -91,6 +92,10 @@ macro_rules! shapes {
 
             fn common(&self) -> (&str, u32, Status) {
                 (&self.owner, self.number, self.status)
+            }
+
+            fn count(&mut self) -> &mut u32 {
+                &mut self.count
             }
 
             fn key_of(number: u32) -> Self::Key {

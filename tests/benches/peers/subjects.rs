@@ -2,10 +2,13 @@
 
 use std::marker::PhantomData;
 
+use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::{
-    Delete, KeysAndAttributes, Put, PutRequest, TransactWriteItem, Update, WriteRequest,
+    Delete, Get, KeysAndAttributes, Put, PutRequest, TransactGetItem, TransactWriteItem, Update,
+    WriteRequest,
 };
 use dynasharp::{AttributeValue as Value, Attributes, Table};
+use futures_util::TryStreamExt;
 use modyne::{EntityExt, ProjectionExt, expr, keys, model};
 
 use crate::shapes::{Mixed, OWNER, Shape, Status};
@@ -28,6 +31,12 @@ pub trait Subject {
     async fn query_mixed(&self) -> Vec<Mixed>;
     async fn batch_get<S: Shape>(&self, count: u32) -> Vec<S>;
     async fn batch_write<S: Shape>(&self, items: &[S]);
+    async fn page<S: Shape>(&self, size: usize) -> Vec<S>;
+    async fn stream<S: Shape>(&self) -> Vec<S>;
+    async fn scan<S: Shape>(&self) -> Vec<S>;
+    async fn transact_get<S: Shape>(&self, count: u32) -> Vec<S>;
+    /// Reads an item, and adds one to its count if that is still the same.
+    async fn modify<S: Shape>(&self, number: u32);
     /// A put, an update and a delete.
     async fn transact<S: Shape>(&self, item: &S);
 }
@@ -65,6 +74,27 @@ impl Subject for Table {
 
     async fn batch_write<S: Shape>(&self, items: &[S]) {
         self.batch_write().put_all(items).send().await.unwrap();
+    }
+
+    async fn page<S: Shape>(&self, size: usize) -> Vec<S> {
+        S::query(self).page(size, None).await.unwrap().items
+    }
+
+    async fn stream<S: Shape>(&self) -> Vec<S> {
+        S::query(self).stream().try_collect().await.unwrap()
+    }
+
+    async fn scan<S: Shape>(&self) -> Vec<S> {
+        self.scan::<S>().all().await.unwrap()
+    }
+
+    async fn transact_get<S: Shape>(&self, count: u32) -> Vec<S> {
+        let gets = Vec::from_iter((0..count).map(|number| self.get(S::key_of(number))));
+        self.client().transact_get(gets).send().await.unwrap().into_iter().flatten().collect()
+    }
+
+    async fn modify<S: Shape>(&self, number: u32) {
+        self.modify(S::key_of(number), |item| *item.count() += 1).send().await.unwrap();
     }
 
     async fn transact<S: Shape>(&self, item: &S) {
@@ -155,19 +185,17 @@ pub struct Sdk<M>(pub aws_sdk_dynamodb::Client, pub PhantomData<M>);
 
 impl<M> Sdk<M> {
     async fn items(&self) -> Vec<Attributes> {
+        self.partition().send().await.unwrap().items.unwrap()
+    }
+
+    fn partition(&self) -> QueryFluentBuilder {
         let query = self
             .0
             .query()
             .table_name(TABLE)
             .key_condition_expression("PK = :owner AND begins_with(SK, :prefix)");
         let query = query.expression_attribute_values(":owner", Value::S(format!("OWNER#{OWNER}")));
-        query
-            .expression_attribute_values(":prefix", Value::S("ITEM#".into()))
-            .send()
-            .await
-            .unwrap()
-            .items
-            .unwrap()
+        query.expression_attribute_values(":prefix", Value::S("ITEM#".into()))
     }
 }
 
@@ -236,6 +264,60 @@ impl<M: Mapping> Subject for Sdk<M> {
             .unwrap();
     }
 
+    async fn page<S: Shape>(&self, size: usize) -> Vec<S> {
+        let reply = self.partition().limit(size as i32).send().await.unwrap();
+        reply.items.unwrap().into_iter().map(M::load).collect()
+    }
+
+    async fn stream<S: Shape>(&self) -> Vec<S> {
+        let (mut items, mut all) = (self.partition().into_paginator().items().send(), Vec::new());
+        while let Some(item) = items.next().await {
+            all.push(M::load(item.unwrap()));
+        }
+        all
+    }
+
+    async fn scan<S: Shape>(&self) -> Vec<S> {
+        self.0
+            .scan()
+            .table_name(TABLE)
+            .send()
+            .await
+            .unwrap()
+            .items
+            .unwrap()
+            .into_iter()
+            .map(M::load)
+            .collect()
+    }
+
+    async fn transact_get<S: Shape>(&self, count: u32) -> Vec<S> {
+        let get =
+            |number| Get::builder().table_name(TABLE).set_key(Some(key(number))).build().unwrap();
+        let gets = (0..count).map(|number| TransactGetItem::builder().get(get(number)).build());
+        let reply = self
+            .0
+            .transact_get_items()
+            .set_transact_items(Some(gets.collect()))
+            .send()
+            .await
+            .unwrap();
+        reply.responses.unwrap().into_iter().map(|found| M::load(found.item.unwrap())).collect()
+    }
+
+    async fn modify<S: Shape>(&self, number: u32) {
+        let seen = *self.get::<S>(number).await.count();
+        (self.0.update_item().table_name(TABLE).set_key(Some(key(number))))
+            .update_expression("SET #count = :new")
+            .condition_expression("#count = :seen")
+            .expression_attribute_names("#count", "count")
+            .expression_attribute_values(":new", Value::N((seen + 1).to_string()))
+            .expression_attribute_values(":seen", Value::N(seen.to_string()))
+            .send()
+            .await
+            .unwrap();
+    }
+
     async fn transact<S: Shape>(&self, item: &S) {
         let steps = [
             TransactWriteItem::builder().put(
@@ -285,10 +367,14 @@ impl ModyneTable {
         )
     }
 
-    async fn items(&self) -> Vec<Attributes> {
+    fn partition() -> model::Query<keys::Primary> {
         let condition = expr::KeyCondition::<keys::Primary>::in_partition(format!("OWNER#{OWNER}"))
             .begins_with("ITEM#");
-        model::Query::new(condition).execute(self).await.unwrap().items.unwrap()
+        model::Query::new(condition)
+    }
+
+    async fn items(&self) -> Vec<Attributes> {
+        Self::partition().execute(self).await.unwrap().items.unwrap()
     }
 }
 
@@ -353,6 +439,65 @@ impl Subject for ModyneTable {
             .iter()
             .map(|item| item.clone().put())
             .fold(model::BatchWrite::new(), model::BatchWrite::operation)
+            .execute(self)
+            .await
+            .unwrap();
+    }
+
+    async fn page<S: Shape>(&self, size: usize) -> Vec<S> {
+        Self::partition()
+            .limit(size as u32)
+            .execute(self)
+            .await
+            .unwrap()
+            .items
+            .unwrap()
+            .into_iter()
+            .map(load)
+            .collect()
+    }
+
+    /// It has no streams.
+    async fn stream<S: Shape>(&self) -> Vec<S> {
+        self.query().await
+    }
+
+    async fn scan<S: Shape>(&self) -> Vec<S> {
+        model::Scan::<keys::Primary>::new()
+            .execute(self)
+            .await
+            .unwrap()
+            .items
+            .unwrap()
+            .into_iter()
+            .map(load)
+            .collect()
+    }
+
+    async fn transact_get<S: Shape>(&self, count: u32) -> Vec<S> {
+        let gets = (0..count)
+            .map(key)
+            .map(model::Get::new)
+            .fold(model::TransactGet::new(), model::TransactGet::operation);
+        gets.execute(self)
+            .await
+            .unwrap()
+            .responses
+            .unwrap()
+            .into_iter()
+            .map(|found| load(found.item.unwrap()))
+            .collect()
+    }
+
+    async fn modify<S: Shape>(&self, number: u32) {
+        let seen = *self.get::<S>(number).await.count();
+        let update =
+            expr::Update::new("SET #count = :new").name("#count", "count").value(":new", seen + 1);
+        let condition =
+            expr::Condition::new("#count = :seen").name("#count", "count").value(":seen", seen);
+        model::Update::new(key(number))
+            .expression(update)
+            .condition(condition)
             .execute(self)
             .await
             .unwrap();

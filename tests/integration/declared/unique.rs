@@ -243,3 +243,18 @@ async fn claims_keep_their_stored_form() {
     stored.sort();
     assert_eq!(stored, golden.iter().map(canonical).collect::<Vec<_>>());
 }
+
+#[tokio::test]
+async fn a_callers_token_goes_with_one_body() {
+    let table = two_users().await;
+    let moved = User { email: "c@x".into(), ..load(&table, 1).await };
+    table
+        .client()
+        .transact_write()
+        .step(table.put(&moved))
+        .token(table.name())
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(table.faults.take_operations(), ["GetItem", "TransactWriteItems"]);
+}

@@ -145,3 +145,21 @@ async fn no_verb_changes_an_immutable_field() {
     upsert(3, "other").await.unwrap();
     assert_eq!([load(&table, 1).await.org, load(&table, 3).await.org], ["acme", "other"]);
 }
+
+#[tokio::test]
+async fn an_immutable_value_under_an_alias_cannot_be_erased() {
+    #[derive(Debug, DynamoEntity)]
+    #[dynamo(partition_key = "DEED#{id}")]
+    struct Deed {
+        id: u8,
+        #[dynamo(immutable, alias = "old")]
+        holder: Option<String>,
+    }
+    let table = TestTable::of::<Deed>().await;
+    table.seed(r#"{"pk":{"S":"DEED#001"},"id":{"N":"1"},"old":{"S":"ann"}}"#).await;
+    fails(
+        table.modify(Deed::key(1), |deed| deed.holder = None).send().await,
+        ErrorKind::Invalid,
+        &["holder"],
+    );
+}

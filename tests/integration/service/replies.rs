@@ -43,7 +43,7 @@ async fn a_throttling_error_offers_its_reasons() {
                 headers: Vec::new(),
                 body: body.to_string().into()
             };
-            4
+            200
         ]);
         let error = fails(
             table.batch_write().put_all([customer("a")]).send().await,

@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
-use super::{Resends, unasked};
+use super::unasked;
 use crate::entity::{
     DynamoEntity, EntityMeta, Lookup, Storable, Visitor, write_key, write_unmanaged,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Parts, PrimaryKey};
 use crate::ops::Table;
-use crate::ops::request::Session;
+use crate::ops::pace::Pace;
+use crate::ops::request::{Request, Session};
 use crate::ops::write::random;
 use crate::transport::Effect;
 use crate::wire::{self, Operation};
@@ -235,10 +236,10 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    pub(super) async fn send(mut self, session: &Session) -> Done {
+    pub(super) async fn send(mut self, session: &Session, pace: &Pace) -> Done {
         let (hashes, mut in_doubt) = (self.hashes().collect(), false);
         let failure =
-            self.send_until_empty(session, &mut in_doubt).await.err().map(|error| Failure {
+            self.send_until_empty(session, pace, &mut in_doubt).await.err().map(|error| Failure {
                 in_doubt: in_doubt || error.kind() == ErrorKind::OutcomeUnknown,
                 left: self.keys().map(<[u8]>::to_vec).collect(),
                 error,
@@ -246,33 +247,43 @@ impl<'a> Chunk<'a> {
         Done { hashes, failure }
     }
 
-    async fn send_until_empty(&mut self, session: &Session, in_doubt: &mut bool) -> Result<()> {
+    async fn send_until_empty(
+        &mut self,
+        session: &Session,
+        pace: &Pace,
+        in_doubt: &mut bool,
+    ) -> Result<()> {
         let first = session.seal(wire::batch::close_writes(std::mem::take(&mut self.body)));
-        let (count, mut resends, mut losses) = (self.entries.len(), Resends::default(), 0);
+        let (table, operation, count, mut losses) =
+            (self.table, Operation::BatchWriteItem, self.entries.len(), 0);
         while !self.is_empty() {
-            let (sent, has_versions) =
-                (self.entries.len(), self.entries.iter().any(|entry| entry.version.is_some()));
+            let turn = session.turn(pace, table, operation, self.entries.len()).await?;
+            let sent = turn.count;
+            let has_versions = self.entries[..sent].iter().any(|entry| entry.version.is_some());
             let body = if has_versions || sent < count {
-                session.seal(self.anew(&first))
+                session.seal(self.anew(&first, sent))
             } else {
                 first.clone()
             };
             let effect = if has_versions { Effect::Unrepeatable } else { Effect::Repeatable };
             match session
-                .call_sealed(self.table, Operation::BatchWriteItem, body, effect, None)
+                .send_now(table, Request { operation, body, effect, skew: None, size: 0 })
                 .await
             {
                 Ok(answer) => {
-                    *in_doubt |= answer.followed_doubt;
-                    self.keep_unprocessed(&answer.body).map_err(Error::into_unknown_outcome)?;
-                    if !self.is_empty() {
-                        resends.pause(session, self.entries.len() < sent).await?;
-                    }
-                    losses = 0;
+                    (*in_doubt, losses) = (*in_doubt || answer.followed_doubt, 0);
+                    let left = self
+                        .keep_unprocessed(&answer.body, sent)
+                        .map_err(Error::into_unknown_outcome)?;
+                    pace.report(table, turn, left, first.len(), None)?;
+                }
+                Err(error) if error.is_pushback() => {
+                    *in_doubt |= error.kind() == ErrorKind::OutcomeUnknown;
+                    pace.report(table, turn, sent, 0, Some(error))?;
                 }
                 Err(error) if has_versions && error.kind() == ErrorKind::OutcomeUnknown => {
                     (*in_doubt, losses) = (true, losses + 1);
-                    if !session.waits_after_loss(self.table, &error, losses).await {
+                    if !session.waits_after_loss(table, &error, losses).await {
                         return Err(error);
                     }
                 }
@@ -282,24 +293,26 @@ impl<'a> Chunk<'a> {
         Ok(())
     }
 
-    /// A request for the entries that are left of the `first`.
-    fn anew(&self, first: &[u8]) -> wire::Body {
+    /// A request for `count` of the entries that are left of the `first`.
+    fn anew(&self, first: &[u8], count: usize) -> wire::Body {
         let mut body = wire::batch::open_writes(self.table.wire_name(), first.len());
-        for Entry { request, version, .. } in &self.entries {
+        for Entry { request, version, .. } in &self.entries[..count] {
             let version = version.map(|name| (name, first_version(random())));
             wire::batch::repeat(&mut body, &first[request.clone()], version);
         }
         wire::batch::close_writes(body)
     }
 
-    fn keep_unprocessed(&mut self, reply: &[u8]) -> Result<()> {
+    /// Drops those of the `sent` entries that were written, and gives the number of the others.
+    fn keep_unprocessed(&mut self, reply: &[u8], sent: usize) -> Result<usize> {
         let (meta, left) = (self.meta.ok_or_else(unasked)?, wire::batch::write_reply(reply)?);
         let left: Vec<_> = left.iter().map(|item| meta.stored_key(item)).collect::<Result<_>>()?;
         let is = |entry: &Entry, key: &PrimaryKey| self.keys[entry.key.clone()] == key.0;
-        if !left.iter().all(|key| self.entries.iter().any(|entry| is(entry, key))) {
+        if !left.iter().all(|key| self.entries[..sent].iter().any(|entry| is(entry, key))) {
             return Err(unasked());
         }
-        self.entries.retain(|entry| left.iter().any(|key| is(entry, key)));
-        Ok(())
+        let written =
+            self.entries.extract_if(..sent, |entry| !left.iter().any(|key| is(entry, key)));
+        Ok(sent - written.count())
     }
 }

@@ -7,14 +7,14 @@ use std::task::{Poll, ready};
 use foldhash::{HashMap, HashMapExt};
 use futures_util::stream::{self, Stream, StreamExt};
 
-use super::{Linger, Resends, unasked};
+use super::{Linger, unasked};
 use crate::entity::{EntityMeta, Envelope, Found, Lookup, Readable};
 use crate::error::{Error, Result};
 use crate::key::{Parts, PrimaryKey};
 use crate::ops::Table;
 use crate::ops::get::read_options;
+use crate::ops::pace::Pace;
 use crate::ops::request::{Session, expiry_for};
-use crate::transport::Effect;
 use crate::value::Decoder;
 use crate::wire::{self, Operation};
 
@@ -152,6 +152,7 @@ impl Options {
     pub(super) async fn fetch<T: Readable>(
         &self,
         session: &Session,
+        pace: &Pace,
         keys: Keys,
     ) -> Result<Fetched<T>> {
         let (meta, count) = (self.table.resolve(T::MEMBERS[0].entity)?, keys.places.len());
@@ -160,32 +161,40 @@ impl Options {
         pending.extend((0..count).filter(|at| asked.earlier[*at].is_none()));
 
         let items = (0..count).map(|_| None).collect();
-        let (mut fetched, mut resends) =
-            (Fetched { items, failures: <_>::default() }, Resends::default());
-        loop {
+        let mut fetched = Fetched { items, failures: <_>::default() };
+        let (table, operation) = (&self.table, Operation::BatchGetItem);
+        while !pending.is_empty() {
+            let turn = session.turn(pace, table, operation, pending.len()).await?;
+            let sent = turn.count;
             let body = wire::batch::get_request(
-                self.table.wire_name(),
+                table.wire_name(),
                 &read_options::<T>(self.consistent),
-                pending.iter().map(|at| keys.at(*at)),
-                keys.json.len() + pending.len(),
+                pending[..sent].iter().map(|at| keys.at(*at)),
+                keys.json.len() + sent,
             )?;
             let reply =
-                session.call(&self.table, Operation::BatchGetItem, body, Effect::Read).await?.body;
-            let sent = std::mem::take(&mut pending).len();
+                match session.send_now(table, session.read_of(operation, body, Some(sent))).await {
+                    Err(error) if error.is_pushback() => {
+                        pace.report(table, turn, sent, 0, Some(error))?;
+                        continue;
+                    }
+                    answer => answer?.body,
+                };
             let mut envelope =
-                Envelope::new(T::MEMBERS, expiry_for::<T>(&self.table, self.include_expired));
+                Envelope::new(T::MEMBERS, expiry_for::<T>(table, self.include_expired));
             let mut key = Vec::with_capacity(PrimaryKey::USUAL_LEN);
             let left = wire::batch::get_reply(&reply, |input| {
                 asked.answer(input, &mut envelope, &mut key, &mut fetched)
             })?;
             drop(envelope);
-            for key in left {
-                pending.push(asked.last_of(&meta.stored_key(&key)?.0)?);
+            pending.drain(..sent);
+            for key in &left {
+                pending.push(asked.last_of(&meta.stored_key(key)?.0)?);
             }
-            if pending.is_empty() {
-                return Ok(fetched);
-            }
-            resends.pause(session, pending.len() < sent).await?;
+            pending.sort_unstable();
+            pending.dedup();
+            pace.report(table, turn, left.len(), reply.len(), None)?;
         }
+        Ok(fetched)
     }
 }

@@ -1,13 +1,16 @@
 //! `batch_get`.
 
-use futures_util::FutureExt;
-use futures_util::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
+use std::sync::Arc;
+use std::task::Poll;
 
-use super::DEFAULT_CONCURRENCY;
+use futures_util::FutureExt;
+use futures_util::stream::{self, BoxStream, FuturesOrdered, Stream, StreamExt, TryStreamExt};
+
 use super::fetch::{Fetched, Keys, Options};
 use crate::debug::opaque_debug;
 use crate::entity::{Lookup, Readable};
 use crate::error::Result;
+use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Items, Table};
 
@@ -37,7 +40,7 @@ impl Table {
 pub struct BatchGet<'a, T> {
     keys: BoxStream<'a, Result<Keys>>,
     options: Options,
-    concurrency: usize,
+    concurrency: Option<usize>,
     settings: Settings,
     output: std::marker::PhantomData<fn() -> T>,
 }
@@ -50,7 +53,7 @@ impl<'a, T: Readable> BatchGet<'a, T> {
         Self {
             keys,
             options,
-            concurrency: DEFAULT_CONCURRENCY,
+            concurrency: None,
             settings: Settings::default(),
             output: std::marker::PhantomData,
         }
@@ -70,9 +73,10 @@ impl<'a, T: Readable> BatchGet<'a, T> {
         self
     }
 
-    /// The most requests in flight, 8 by default.
+    /// The most requests in flight. By default it starts with 8, and goes up to 64 while the table
+    /// keeps up.
     pub fn concurrency(mut self, requests: usize) -> Self {
-        self.concurrency = requests.max(1);
+        self.concurrency = Some(requests.max(1));
         self
     }
 
@@ -83,18 +87,30 @@ impl<'a, T: Readable> BatchGet<'a, T> {
     }
 
     fn chunks(self) -> impl Stream<Item = Result<Fetched<T>>> + Send + 'a {
-        let (options, session) = (self.options, self.settings.start());
-        let fetch = move |keys: Result<Keys>| {
+        let pace = Pace::new(self.concurrency);
+        let (options, session) = (self.options, self.settings.paced(&pace).start());
+        let fetch = move |keys: Result<Keys>, pace: Arc<Pace>| {
             let (options, session) = (options.clone(), session.clone());
             async move {
                 let fetched = match keys {
-                    Ok(keys) => options.fetch(&session, keys).await,
+                    Ok(keys) => options.fetch(&session, &pace, keys).await,
                     Err(error) => Err(error),
                 };
                 fetched.map_err(|error| error.in_operation("BatchGetItem", options.table.name()))
             }
         };
-        self.keys.map(fetch).buffered(self.concurrency)
+        let (mut keys, mut flying) = (self.keys.fuse(), FuturesOrdered::new());
+        stream::poll_fn(move |context| {
+            while flying.len() < pace.window()
+                && let Poll::Ready(Some(next)) = keys.poll_next_unpin(context)
+            {
+                flying.push_back(fetch(next, pace.clone()));
+            }
+            match flying.poll_next_unpin(context) {
+                Poll::Ready(None) if !keys.is_done() => Poll::Pending,
+                poll => poll,
+            }
+        })
     }
 
     /// Sends the command.

@@ -9,14 +9,15 @@ use std::task::{Context, Poll};
 use futures_util::future::{Either, select};
 use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
 
+use super::Linger;
 use super::chunk::{Chunk, Done, Failure};
-use super::{DEFAULT_CONCURRENCY, Linger};
 use crate::debug::opaque_debug;
 use crate::entity::markers::{BatchDelete, BatchPut};
 use crate::entity::{Item, Keyed, Lookup, Storable, Version};
 use crate::error::{Details, Error, ErrorKind, KeyList, Result, Unwritten};
 use crate::key::PrimaryKey;
 use crate::ops::Table;
+use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
 
 /// A batch that refuses versioned entities.
@@ -100,7 +101,7 @@ impl Table {
         BatchWrite {
             table: self.clone(),
             inputs: Vec::new(),
-            concurrency: DEFAULT_CONCURRENCY,
+            concurrency: None,
             settings,
             versions: PhantomData,
         }
@@ -113,7 +114,7 @@ pub struct BatchWrite<'a, V = Checked> {
     table: Table,
     /// Each input, and whether it is known to end.
     inputs: Vec<(Box<Input<'a>>, bool)>,
-    concurrency: usize,
+    concurrency: Option<usize>,
     settings: Settings,
     versions: PhantomData<V>,
 }
@@ -130,9 +131,10 @@ type RulesOf<T> = <T as Storable>::StoredRules;
 impl<'a, V> BatchWrite<'a, V> {
     settings_methods!();
 
-    /// The most requests in flight, 8 by default.
+    /// The most requests in flight. By default it starts with 8, and goes up to 64 while the table
+    /// keeps up.
     pub fn concurrency(mut self, requests: usize) -> Self {
-        self.concurrency = requests.max(1);
+        self.concurrency = Some(requests.max(1));
         self
     }
 
@@ -212,10 +214,11 @@ impl<'a, V> BatchWrite<'a, V> {
     ///
     /// The first failure, with [`Error::unwritten`] to say what is left.
     pub async fn send(self) -> Result<()> {
-        let (table, session) = (&self.table, &self.settings.start());
+        let pace = &Pace::new(self.concurrency);
+        let (table, session) = (&self.table, &self.settings.paced(pace).start());
         let mut run = Run {
             flying: FuturesUnordered::new(),
-            concurrency: self.concurrency,
+            pace,
             busy: <_>::default(),
             failure: None,
             unwritten: Unwritten::default(),
@@ -240,7 +243,7 @@ impl<'a, V> BatchWrite<'a, V> {
                     Some(Stop::Ended) => break,
                     Some(Stop::Full) => {
                         linger = Linger::default();
-                        run.start(chunk.take(), |chunk| chunk.send(session)).await
+                        run.start(chunk.take(), |chunk| chunk.send(session, pace)).await
                     }
                     Some(Stop::Invalid(error)) => {
                         let key =
@@ -253,7 +256,7 @@ impl<'a, V> BatchWrite<'a, V> {
             }
         }
         if !chunk.is_empty() {
-            run.start(chunk, |chunk| chunk.send(session)).await;
+            run.start(chunk, |chunk| chunk.send(session, pace)).await;
         }
         run.wait_while(|_| true).await;
 
@@ -289,20 +292,20 @@ fn fill(chunk: &mut Chunk<'_>, input: &mut Input<'_>, context: &mut Context<'_>)
     Poll::Ready(Stop::Full)
 }
 
-struct Run<F> {
+struct Run<'p, F> {
     flying: FuturesUnordered<F>,
-    concurrency: usize,
+    pace: &'p Pace,
     /// The hashes of the keys that are in flight.
     busy: foldhash::HashSet<u64>,
     failure: Option<Error>,
     unwritten: Unwritten,
 }
 
-impl<F: Future<Output = Done>> Run<F> {
+impl<F: Future<Output = Done>> Run<'_, F> {
     async fn start<'a>(&mut self, chunk: Chunk<'a>, send: impl FnOnce(Chunk<'a>) -> F) {
         // Requests in flight land in any order, so an earlier write of a key goes first.
         self.wait_while(|run| {
-            run.flying.len() >= run.concurrency
+            run.flying.len() >= run.pace.window()
                 || chunk.hashes().any(|hash| run.busy.contains(&hash))
         })
         .await;

@@ -10,9 +10,11 @@ use smallvec::SmallVec;
 
 use super::access::{Access, Consistent, Global, Local, Querying, Scanning, Whole};
 use super::cursor::{Cursor, Position, foreign_cursor};
+use super::fetch::{Lap, Row, send};
 use super::lanes::Lanes;
 use super::options::{Options, Source};
-use super::pager::{Lap, Pager, Row};
+use super::pager::Pager;
+use super::progress::Demand;
 use super::{Index, Select};
 use crate::debug::opaque_debug;
 use crate::entity::{
@@ -21,13 +23,12 @@ use crate::entity::{
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Test};
 use crate::ops::Table;
+use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
 use crate::value::Decoder;
 
 const DEFAULT_PAGE_REQUESTS: usize = 100;
 const MAX_SEGMENTS: u32 = 1_000_000;
-/// The first page of each partition in a merged stream, all of which are held at once.
-const MERGE_PAGE: usize = 100;
 
 /// A query or a scan of the entity `E` that gives `T`s. `A` is the table or the kind of index. Name
 /// it as [`Query`], [`GlobalQuery`] or [`Scan`].
@@ -272,6 +273,12 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         self
     }
 
+    /// Makes it bulk work, which outlasts throttling.
+    pub(crate) fn paced(mut self) -> Self {
+        self.settings = self.settings.paced(&Pace::new(None));
+        self
+    }
+
     pub(super) fn lanes(&self, counts: bool) -> Result<Lanes> {
         let lanes = self.options.lanes(T::MEMBERS, counts, &self.settings);
         lanes.map_err(|error| error.in_entity(self.options.entity.name))
@@ -279,25 +286,24 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
 
     /// `take` also learns how many matches to make room for.
     async fn each<U: Readable>(&self, counts: bool, mut take: impl FnMut(U, usize)) -> Result<()> {
-        let lanes = self.lanes(counts)?;
+        let lanes = self.lanes(counts)?.for_all_items();
         if lanes.lanes.len() == 1 {
             // With nothing to merge or hold back, items go from the reply straight to the caller.
             let (session, mut position) = (lanes.settings.start(), Position::Start);
             let mut lap = Lap::starting_at(Position::Start);
             while position != Position::End {
-                position = lanes
-                    .fetch(&session, (0, &position), None, |Row { item, room, .. }| {
-                        item.map(|item| take(item, room))
-                    })
-                    .await?
-                    .1;
+                let request = lanes.request(&session, (0, &position), None)?;
+                let reply = send(&session, &lanes.table, request).await?;
+                (position, _) = lanes.read(0, reply.as_ref(), |Row { item, room, .. }| {
+                    item.map(|item| take(item, room))
+                })?;
                 lap.pass(&lanes, &position)?;
             }
             return Ok(());
         }
         let pager = Pager::new(lanes, None, usize::MAX)?;
         let mut pager = Box::new(if counts { pager.unordered() } else { pager });
-        while let Some(item) = pager.next(None).await? {
+        while let Some(item) = pager.next(Demand::All).await? {
             take(item?, 0);
         }
         Ok(())
@@ -349,7 +355,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     where
         A: Whole,
     {
-        Pager::new(self.lanes(false)?, None, usize::MAX)?.next(Some(1)).await?.transpose()
+        Pager::new(self.lanes(false)?, None, usize::MAX)?.next(Demand::Items(1)).await?.transpose()
     }
 
     /// The next `size` matches after `cursor`, whatever the filter. After a page's `previous`, they are
@@ -382,7 +388,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         let mut pager = Pager::new(lanes, resumed, budget)?;
         let mut items = Vec::with_capacity(size.min(1024));
         while items.len() < size
-            && let Some(item) = pager.next(Some(size - items.len())).await?
+            && let Some(item) = pager.next(Demand::Items(size - items.len())).await?
         {
             items.push(item?);
         }
@@ -395,22 +401,22 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         Ok(Page { items, next: onward, previous: back })
     }
 
-    /// The matches as a stream, which holds one page for each partition or running segment.
+    /// The matches as a stream, which holds up to two pages for each partition or running segment: once
+    /// a quarter of the first has been taken, the next is fetched ahead.
     pub fn stream(self) -> Items<'static, T>
     where
         A: Whole,
     {
-        let pager = self.lanes(false).and_then(|lanes| {
-            let wanted = (lanes.is_query && lanes.lanes.len() > 1).then_some(MERGE_PAGE);
-            Ok((Box::new(Pager::new(lanes, None, usize::MAX)?), wanted))
-        });
-        let advance = |state: Option<Result<(Box<Pager<T>>, _)>>| async move {
-            let (mut pager, wanted) = match state? {
+        let pager = self
+            .lanes(false)
+            .and_then(|lanes| Pager::new(lanes.for_all_items(), None, usize::MAX).map(Box::new));
+        let advance = |state: Option<Result<Box<Pager<T>>>>| async move {
+            let mut pager = match state? {
                 Ok(state) => state,
                 Err(error) => return Some((Err(error), None)),
             };
-            match pager.next(wanted).await {
-                Ok(item) => Some((item?, Some(Ok((pager, wanted))))),
+            match pager.next(Demand::Stream).await {
+                Ok(item) => Some((item?, Some(Ok(pager)))),
                 Err(error) => Some((Err(error), None)),
             }
         };

@@ -8,10 +8,12 @@ use futures_util::stream::{self, StreamExt};
 use super::Query;
 use super::lanes::Lanes;
 use super::pager::Pager;
+use super::progress::Demand;
 use super::projection::key_fields;
 use crate::entity::{Envelope, Found, Readable, SetMember};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{RawPath, Test};
+use crate::ops::pace::Pace;
 use crate::ops::request::Session;
 use crate::ops::write::{Run, Write};
 use crate::value::{Attributes, Decoder};
@@ -61,13 +63,15 @@ impl<E, T: Readable, A> Query<E, T, A> {
     /// If a request fails. Some items may have been deleted; call it again to finish.
     pub async fn delete_all(mut self) -> Result<u64> {
         self.options.consistent = self.options.index()?.is_none_or(|index| !index.is_global);
-        let (lanes, session) = (&self.lanes(true)?, &self.settings.start());
+        let (lanes, session) = (&self.lanes(true)?, &self.settings.paced(&Pace::new(None)).start());
+        let pager = Box::new(
+            Pager::<Match<T>>::new(self.clone().paced().lanes(true)?, None, usize::MAX)?
+                .unordered(),
+        );
         let (filter, stop) = (&self.options.filter, &OnceLock::new());
-        let pager =
-            Box::new(Pager::<Match<T>>::new(self.lanes(true)?, None, usize::MAX)?.unordered());
         let matches = stream::unfold(pager, |mut pager| async move {
             stop.get().is_none().then_some(())?;
-            let next = pager.next(None).await.and_then(Option::transpose);
+            let next = pager.next(Demand::All).await.and_then(Option::transpose);
             Some((next.map_err(|error| stop.set(error)).ok()??, pager))
         });
         // Requests in flight are awaited, so that none lands after an error.

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::expr::Test;
 use crate::key::{KeyAttribute, Parts, SortRange, SortTest};
 use crate::ops::Table;
+use crate::ops::pace::Pace;
 use crate::ops::request::Settings;
 use crate::value::{Attributes, Scalar};
 
@@ -36,6 +37,14 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
+    /// A scan that is read to its end is bulk work.
+    pub(super) fn for_all_items(mut self) -> Self {
+        if !self.is_query {
+            self.settings.pace.get_or_insert_with(|| Pace::new(None));
+        }
+        self
+    }
+
     pub(super) fn has(&self, attribute: &str) -> bool {
         self.at_hand.as_ref().is_none_or(|names| names.contains(&attribute))
     }

@@ -4,11 +4,13 @@ pub mod access;
 mod command;
 mod cursor;
 mod delete_all;
+mod fetch;
 mod fingerprint;
 mod lane;
 mod lanes;
 mod options;
 mod pager;
+mod progress;
 mod projection;
 mod select;
 

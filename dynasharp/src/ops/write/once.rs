@@ -1,6 +1,7 @@
 //! `once`: a transaction that leaves a receipt, and so cannot be repeated.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::run::random_text;
@@ -98,15 +99,17 @@ impl Receipted {
             Some((write, _)) => write,
             None => self.step(&[], session).await?,
         };
-        let stored = match error.filter(|error| self.is_blamed(error)).and_then(Error::stored_item)
-        {
+        let refused_by = error.filter(|error| self.is_blamed(error)).and_then(Error::stored_item);
+        let stored = match refused_by {
             Some(stored) => Some(stored.clone()),
             None => {
                 Address::new(&write.table, write.intent.key.clone()).read(session, true).await?
             }
         };
         let Verb::Receipt(receipt) = &write.intent.verb else { return Ok(None) };
-        Ok(stored.and_then(|stored| receipt.is_own(&stored, write.table.expiry())))
+        Ok(stored.and_then(|stored| {
+            receipt.is_own(&stored, refused_by.is_none().then(|| write.table.expiry()))
+        }))
     }
 
     /// Any failure may be the work of an earlier call, or hide this one's success.
@@ -142,6 +145,8 @@ impl Receipted {
 pub struct TransactionOnce {
     transaction: Transaction,
     receipt: Receipted,
+    /// Clones share their one request, and only one of them may say that it was applied.
+    is_reported: Arc<AtomicBool>,
 }
 
 /// A [`Transact`] with a receipt: see [`Once`].
@@ -160,7 +165,11 @@ impl Transaction {
     /// Applies the transaction only if none with this `name` has been, by any process, in the last 30
     /// days. That is recorded by a receipt in `table`, which takes one of the 100 steps.
     pub fn once(self, table: &Table, name: impl Into<String>) -> TransactionOnce {
-        TransactionOnce { transaction: self.changed(), receipt: Receipted::new(table, name.into()) }
+        TransactionOnce {
+            transaction: self.changed(),
+            receipt: Receipted::new(table, name.into()),
+            is_reported: Arc::default(),
+        }
     }
 }
 
@@ -197,7 +206,7 @@ impl TransactionOnce {
     /// Adds a write.
     pub fn step(self, step: impl super::Step) -> Self {
         let receipt = Receipted { attempt: random_text().into(), ..self.receipt };
-        Self { transaction: self.transaction.step(step), receipt }
+        Self { transaction: self.transaction.step(step), receipt, is_reported: Arc::default() }
     }
 
     /// Sends the transaction.
@@ -214,7 +223,10 @@ impl TransactionOnce {
             self.transaction.send_in(session).await
         };
         let result = sending.await.map_err(|error| Stop::Failed(error, Some(())));
-        self.receipt.settle(result, session).await
+        match self.receipt.settle(result, session).await {
+            Ok(Once::Applied(())) if self.is_reported.swap(true, Relaxed) => Ok(Once::Repeat),
+            outcome => outcome,
+        }
     }
 }
 

@@ -49,7 +49,10 @@ impl Table {
         }
         let intent = Intent::put(E::META, entity, Vec::new(), Overwrite::Anything)?;
         let now = &|| self.client().transport.now();
-        rules::managed_attributes(&intent, Context { now, draw: &random, has_company: true })
+        rules::managed_attributes(
+            &intent,
+            Context { now, draw: &random, has_company: true, has_one_try: false },
+        )
     }
 }
 

@@ -14,6 +14,7 @@ use super::Write;
 use super::returning::Outcome;
 use super::transaction::MAX_STEPS;
 use crate::error::{Error, ErrorKind, Result};
+use crate::ops::queues::Place;
 use crate::ops::request::Session;
 use crate::ops::stored::Address;
 use crate::transport::{Effect, backoff};
@@ -138,6 +139,7 @@ impl<'a> Run<'a> {
         in_flight: &mut Option<InFlight>,
         mut edit: impl FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Outcome> {
+        let mut place = None;
         for races in 0.. {
             if races >= self.attempts.saturating_add(self.detours.min(MAX_RACES)) {
                 break;
@@ -160,7 +162,9 @@ impl<'a> Run<'a> {
                         if step < self.writes.len() {
                             match self.plan(step, &mut edit) {
                                 Ok(operation) => operations.push(operation),
-                                Err(Halt::Read) => Box::pin(self.read(step)).await?,
+                                Err(Halt::Read) => {
+                                    Box::pin(self.read_in_turn(step, &mut place)).await?
+                                }
                                 Err(Halt::Unchanged) => {
                                     return Ok(Outcome::unchanged(self.known.swap_remove(step)));
                                 }
@@ -255,7 +259,12 @@ impl<'a> Run<'a> {
             _ => random(),
         };
         let has_company = self.writes.len() > 1;
-        let context = Context { now: &|| table.client().transport.now(), draw: &draw, has_company };
+        let context = Context {
+            now: &|| table.client().transport.now(),
+            draw: &draw,
+            has_company,
+            has_one_try: matches!(self.token, Token::Callers(_)),
+        };
         rules::plan(intent, self.known.get(step).unwrap_or(&Known::Nothing), context, edit)
     }
 
@@ -333,6 +342,13 @@ impl<'a> Run<'a> {
         let stored = self.fetch(step, Address::new(table, intent.key.clone())).await?;
         self.learn(step, stored.into());
         Ok(())
+    }
+
+    async fn read_in_turn(&mut self, step: usize, place: &mut Option<Place<'a>>) -> Result<()> {
+        if let ([write], None) = (self.writes, &place) {
+            *place = Some(write.table.queue_for(&write.intent.key, self.session).await);
+        }
+        self.read(step).await
     }
 
     /// Reads an item that a step depends on.

@@ -35,8 +35,8 @@ struct Read {
     item: Option<Attributes>,
     /// The entities that gets took it for, and whether each would have hidden it once expired.
     seen_as: Vec<(&'static EntityMeta, bool)>,
-    /// Whether a get gave nothing, though an item was there.
-    was_passed_over: bool,
+    /// Set if a get gave nothing, though an item was there: the attributes whose absence may be why.
+    passed_over: Option<Vec<&'static str>>,
 }
 
 impl Tx {
@@ -86,6 +86,7 @@ impl Tx {
         &self,
         at: Address,
         include_expired: bool,
+        deciding: Vec<&'static str>,
         take: impl FnOnce(&Attributes) -> Result<Taken<T>>,
     ) -> Result<Option<T>> {
         let position =
@@ -99,15 +100,16 @@ impl Tx {
                 return Err(Error::request("a transaction can read at most 100 items"));
             }
             None => {
-                record.reads.push(Read { at, item, seen_as: Vec::new(), was_passed_over: false });
+                record.reads.push(Read { at, item, seen_as: Vec::new(), passed_over: None });
                 record.reads.len() - 1
             }
         };
         let read = &mut record.reads[position];
         let Some(item) = &read.item else { return Ok(None) };
-        let taken = take(item)?;
-        read.was_passed_over |= taken.is_none();
-        let Some((meta, found)) = taken else { return Ok(None) };
+        let Some((meta, found)) = take(item)? else {
+            read.passed_over.get_or_insert_default().extend(deciding);
+            return Ok(None);
+        };
         let seen = (read.at.table.resolve(meta).unwrap_or(meta), !include_expired);
         if !read.seen_as.iter().any(|(known, hides)| known.is(seen.0) && *hides == seen.1) {
             read.seen_as.push(seen);
@@ -128,9 +130,13 @@ impl Read {
     fn premise(&self) -> Result<Test> {
         let is_absent = || Test::not_exists(RawPath::named(self.untyped().partition.name));
         let Some(item) = &self.item else { return Ok(is_absent()) };
-        let mut premise = match self.was_passed_over {
-            true => rules::unchanged(self.untyped(), item)?,
-            false => Test::TRUE,
+        let mut premise = match &self.passed_over {
+            Some(deciding) => {
+                let absent = deciding.iter().filter(|name| !item.contains_key(**name));
+                rules::unchanged(self.untyped(), item)?
+                    .and(Test::all(absent.map(|name| Test::unchanged(name, None))))
+            }
+            None => Test::TRUE,
         };
         for (meta, hides_expired) in &self.seen_as {
             let ttl = meta.ttl.filter(|_| *hides_expired);

@@ -22,6 +22,8 @@
 //! # Ok::<(), dynasharp::Error>(())
 //! ```
 
+#[cfg(feature = "compression")]
+mod compressed;
 pub(super) mod machinery;
 mod stored;
 pub(super) mod time;
@@ -35,6 +37,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use stored::{SinceEpoch, Unordered};
 
+#[cfg(feature = "compression")]
+pub use self::compressed::{AsItIs, Compressed, Payload};
 pub use self::time::{GroupedTime, ShortestTime};
 #[cfg(feature = "uuid")]
 pub use self::uuid::UpperUuid;

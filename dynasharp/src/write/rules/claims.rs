@@ -67,6 +67,7 @@ fn follow_fields(draft: &mut Draft<'_>) -> Ruling {
         (None, Verb::Put(put)) if put.overwrite == Overwrite::Never || put.version == Some(0) => {
             None
         }
+        (None, _) if draft.context.has_one_try => return Err(Halt::Read),
         (None, Verb::Put(_)) => Some(changed(Attributes::new())),
         (None, _) => Some(*intent.guess.clone().ok_or(Halt::Read)?),
     };

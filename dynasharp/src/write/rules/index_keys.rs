@@ -13,7 +13,7 @@ pub(super) fn add(draft: &mut Draft<'_>) -> Ruling {
     match draft.intent.verb {
         // The other keys are in the encoded item.
         Verb::Put(_) if draft.op.clauses.is_empty() => return Ok(()),
-        Verb::Delete | Verb::Check { .. } | Verb::Repair(_) | Verb::Reclaim(_) => return Ok(()),
+        _ if !draft.stores() => return Ok(()),
         _ => {}
     }
     let written = load_written(draft)?;

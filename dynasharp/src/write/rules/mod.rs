@@ -46,6 +46,8 @@ pub(crate) struct Context<'a> {
     pub(crate) draw: &'a dyn Fn() -> u32,
     /// Whether other items are written or checked with this one.
     pub(crate) has_company: bool,
+    /// Whether a request that fails uses up the caller's token, so that a read is better than a guess.
+    pub(crate) has_one_try: bool,
 }
 
 /// Why the rules gave no operation.
@@ -240,11 +242,21 @@ impl<'a> Draft<'a> {
             }
             (None, Verb::Put(put)) => &put.item,
             (None, Verb::Delete) => return Ok(Some(None)),
+            (None, Verb::Modify) if self.erases_under_alias(name) => return Ok(Some(None)),
             (None, _) if self.starts_afresh() => &self.intent.key.0,
             (None, _) => return Ok(None),
         };
         let value = PrimaryKey::decoder(json).find(name)?;
         value.map(|mut value| Builtin::decode(&mut value)).transpose().map(Some)
+    }
+
+    fn erases_under_alias(&self, name: &str) -> bool {
+        let aliases = self.meta.record.field(name).map_or(&[][..], |field| field.aliases);
+        let erases = |(path, clause): &(RawPath, Clause)| {
+            matches!(clause, Clause::Remove) && aliases.contains(&path.attribute())
+        };
+        self.stored.is_some_and(|item| !item.contains_key(name))
+            && self.op.clauses.iter().any(erases)
     }
 
     /// The item afterwards, for a put or where it is foreseen.

@@ -26,6 +26,8 @@ pub(super) fn check_version(draft: &mut Draft<'_>) {
 #[inline]
 pub(super) fn guard(draft: &mut Draft<'_>) {
     if let Some(premise) = &draft.intent.premise {
+        // The waiver is for an expired item, and would have to repeat the premise.
+        draft.op.waiver.take_if(|_| !draft.is_absent);
         draft.op.insist(premise);
     }
 }

@@ -18,10 +18,11 @@ fn is_over(now: i64) -> Test {
 impl Receipt {
     pub(crate) const KIND: &str = "receipt";
 
-    /// Whether a stored receipt is this one. `None` if it no longer counts.
-    pub(crate) fn is_own(&self, stored: &Attributes, Expiry { now }: Expiry) -> Option<bool> {
+    /// Whether a stored receipt is this one. `None` if it no longer counts by `expiry`.
+    pub(crate) fn is_own(&self, stored: &Attributes, expiry: Option<Expiry>) -> Option<bool> {
         let is_own = stored.get(ATTEMPT).is_some_and(|found| found.as_s() == Ok(&self.attempt));
-        (is_own || !is_over(now).holds(stored)).then_some(is_own)
+        (is_own || !expiry.is_some_and(|expiry| is_over(expiry.now).holds(stored)))
+            .then_some(is_own)
     }
 }
 

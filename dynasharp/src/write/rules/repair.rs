@@ -85,7 +85,12 @@ pub(crate) fn stale_index_keys(
     let intent = Intent::new(meta, PrimaryKey(Vec::new()), Verb::Repair(scope.clone()));
     let mut draft = Draft::new(
         &intent,
-        Context { now: &|| Moment { seconds: 0, nanos: 0 }, draw: &|| 0, has_company: false },
+        Context {
+            now: &|| Moment { seconds: 0, nanos: 0 },
+            draw: &|| 0,
+            has_company: false,
+            has_one_try: false,
+        },
     );
     draft.stored = Some(item);
     let left = match add_allowed(&mut draft, scope)

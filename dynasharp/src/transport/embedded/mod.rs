@@ -1,7 +1,10 @@
 //! The dynoxide emulator, on a thread of this process.
 
+mod connections;
+
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use aws_credential_types::Credentials;
@@ -10,6 +13,7 @@ use aws_sdk_dynamodb::config::{BehaviorVersion, Region};
 use aws_types::SdkConfig;
 use dynoxide::Database;
 use futures_util::future::select;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::error::{BoxError, Error, ErrorKind, Result};
@@ -21,7 +25,7 @@ use crate::error::{BoxError, Error, ErrorKind, Result};
 pub struct Engine {
     database: Database,
     config: SdkConfig,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>, Arc<Handle>)>,
 }
 
 fn failed(error: impl Into<BoxError>) -> Error {
@@ -43,16 +47,7 @@ impl Engine {
     fn serve(database: Database) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let config = SdkConfig::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::from_static("us-east-1"))
-            .endpoint_url(format!("http://{}", listener.local_addr()?))
-            .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
-                "embedded", "embedded", None, None, "embedded",
-            )))
-            // The default client would follow proxy variables, and load certificates.
-            .http_client(aws_smithy_http_client::Builder::new().build_http())
-            .build();
+        let endpoint = format!("http://{}", listener.local_addr()?);
         let (stop, stopped) = oneshot::channel();
         let (report, reported) = std::sync::mpsc::channel();
         let served = database.clone();
@@ -65,16 +60,28 @@ impl Engine {
         let thread = std::thread::Builder::new().name("dynasharp-engine".into()).spawn(
             move || match run() {
                 Ok((runtime, listener)) => {
-                    drop(report);
+                    drop(report.send(Ok(runtime.handle().clone())));
                     runtime.block_on(select(
                         Box::pin(dynoxide::server::serve_on(listener, served)),
                         stopped,
                     ));
                 }
-                Err(error) => drop(report.send(error)),
+                Err(error) => drop(report.send(Err::<_, std::io::Error>(error))),
             },
         )?;
-        reported.recv().map_or(Ok(Self { database, config, running: Some((stop, thread)) }), Err)
+        let runtime = Arc::new(reported.recv().map_err(std::io::Error::other)??);
+        // The default client would follow proxy variables, and load certificates.
+        let http = aws_smithy_http_client::Builder::new().build_http();
+        let config = SdkConfig::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::from_static("us-east-1"))
+            .endpoint_url(endpoint)
+            .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
+                "embedded", "embedded", None, None, "embedded",
+            )))
+            .http_client(connections::Connections { http, engine: Arc::downgrade(&runtime) })
+            .build();
+        Ok(Self { database, config, running: Some((stop, thread, runtime)) })
     }
 
     /// A configuration that reaches this engine, with dummy credentials.
@@ -96,8 +103,8 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         // Joining closes the port and the file before the caller goes on.
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
+        if let Some((stop, thread, runtime)) = self.running.take() {
+            drop((stop, runtime));
             drop(thread.join());
         }
     }
