@@ -48,6 +48,8 @@ mod write;
 
 mod wire;
 
+mod observe;
+
 mod transport;
 
 pub mod ops;
@@ -79,9 +81,11 @@ pub use crate::entity::{
 };
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::expr::{Condition, legacy};
+pub use crate::observe::{CommandEvent, CommandOutcome};
 pub use crate::ops::{
-    BatchItem, Capacity, Client, Computed, Cursor, CursorKey, Deletable, DynamoPatch, Findable,
-    Once, Page, Patch, Save, Table, Transact, TransactOnce, TransactionOnce, Tx, UniqueKey,
+    Acquire, BatchItem, Capacity, Client, Computed, Cursor, CursorKey, Deletable, DynamoPatch,
+    Findable, Lease, Once, Page, Patch, Save, Table, Transact, TransactOnce, TransactionOnce, Tx,
+    UniqueKey,
 };
 pub use crate::schema::{Drift, Schema};
 #[cfg(feature = "embedded")]

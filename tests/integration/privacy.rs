@@ -199,7 +199,7 @@ async fn a_span_follows_the_database_conventions() {
     faults.script([Fault::Throttle, Fault::error("ResourceNotFoundException")]);
     table.put(&account()).send().await.unwrap_err();
     let text = log.text();
-    let closing = text.lines().rfind(|line| line.contains("dynasharp::")).unwrap();
+    let closing = text.lines().rfind(|line| line.contains("dynasharp::transport")).unwrap();
     let fields = [
         "otel.name=PutItem Shop",
         r#"otel.kind="client""#,
@@ -211,11 +211,15 @@ async fn a_span_follows_the_database_conventions() {
         r#"error.type="ResourceNotFoundException""#,
     ];
     assert!(fields.iter().all(|field| closing.contains(field)), "{closing}");
+    let (command, _) = closing.split_once("dynamodb{").unwrap();
+    assert!(command.contains("dynasharp{otel.name=put Account"), "{closing}");
+    let whole = text.lines().rfind(|line| line.contains("dynasharp::observe")).unwrap();
+    assert!(whole.contains("dynasharp.requests=2") && whole.contains("TableNotFound"), "{whole}");
 
     faults.script([Fault::error("ResourceNotFoundException")]);
     table.describe().await.unwrap_err();
     let text = log.text();
-    let closing = text.lines().rfind(|line| line.contains("dynasharp::")).unwrap();
+    let closing = text.lines().rfind(|line| line.contains("dynasharp::transport")).unwrap();
     assert!(
         ["otel.name=DescribeTable Shop", fields[7]].iter().all(|field| closing.contains(field)),
         "{closing}"

@@ -23,6 +23,8 @@ pages! {
     expressions: "docs/expressions",
     getting_started: "docs/getting-started",
     legacy_conditions: "docs/legacy-conditions",
+    leases: "docs/leases",
+    observing: "docs/observing",
     reads: "docs/reads",
     rules: "docs/rules",
     streams: "docs/streams",

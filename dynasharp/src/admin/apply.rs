@@ -25,8 +25,14 @@ impl Table {
     ///
     /// If the schema is not valid, or the table cannot be described.
     pub async fn plan(&self, schema: &Schema) -> Result<Plan> {
-        let layout = self.layout(schema)?;
-        self.plan_for(schema, &layout, self.look().await?.as_ref()).await
+        let mut table = self.clone();
+        let command = table.begin("plan");
+        command.end(
+            async {
+                table.plan_for(schema, &table.layout(schema)?, table.look().await?.as_ref()).await
+            }
+            .await,
+        )
     }
 
     async fn plan_for(
@@ -114,11 +120,11 @@ impl<'a> Apply<'a> {
     /// [`ErrorKind::Drift`], before any change, if a difference needs a new table, a change by
     /// hand, or the removal of an index that was not named; and after all other changes, if TTL could
     /// delete an item that is of no entity with that TTL.
-    pub async fn send(self) -> Result<Applied> {
-        let name = self.table.name().to_owned();
-        time_limited(self.timeout, self.run())
-            .await
-            .map_err(|error| error.in_operation("UpdateTable", &name))
+    pub async fn send(mut self) -> Result<Applied> {
+        let (command, name) = (self.table.begin("apply"), self.table.name().to_owned());
+        self.backfill.sweep.table = self.backfill.sweep.table.inside(self.table.watch());
+        let applied = time_limited(self.timeout, self.run()).await;
+        command.end(applied.map_err(|error| error.in_operation("UpdateTable", &name)))
     }
 
     async fn run(self) -> Result<Applied> {

@@ -203,8 +203,8 @@ impl<'a> Audit<'a> {
     /// # Errors
     ///
     /// If the schema or a setting is not valid, or the scan fails. Faulty items are findings, not errors.
-    pub async fn send(self) -> Result<AuditReport> {
-        time_limited(self.sweep.timeout, self.run()).await
+    pub async fn send(mut self) -> Result<AuditReport> {
+        self.sweep.table.begin("audit").end(time_limited(self.sweep.timeout, self.run()).await)
     }
 
     async fn run(self) -> Result<AuditReport> {

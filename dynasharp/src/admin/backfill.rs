@@ -204,8 +204,8 @@ impl<'a> Backfill<'a> {
     /// # Errors
     ///
     /// If the schema or a setting is not valid, or a request fails.
-    pub async fn send(self) -> Result<BackfillReport> {
-        time_limited(self.sweep.timeout, self.run()).await
+    pub async fn send(mut self) -> Result<BackfillReport> {
+        self.sweep.table.begin("backfill").end(time_limited(self.sweep.timeout, self.run()).await)
     }
 
     async fn run(mut self) -> Result<BackfillReport> {

@@ -13,7 +13,10 @@ impl Table {
     /// [`ErrorKind::TableNotFound`] if it does not exist.
     pub async fn delete_table(&self) -> Result<()> {
         let request = self.client().sdk().delete_table().table_name(self.name());
-        self.sdk_call("DeleteTable", request.send()).await.map(drop)
+        let mut table = self.clone();
+        table
+            .begin("delete_table")
+            .end(table.sdk_call("DeleteTable", request.send()).await.map(drop))
     }
 
     pub(super) async fn look(&self) -> Result<Option<TableDescription>> {

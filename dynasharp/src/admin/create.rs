@@ -147,8 +147,8 @@ impl CreateTable {
     ///
     /// [`ErrorKind::TableNotFound`], [`ErrorKind::KeyMismatch`], and with `fail_on_drift`
     /// [`ErrorKind::Drift`].
-    pub async fn check(self) -> Result<TableOutcome> {
-        self.bounded(true).await
+    pub async fn check(mut self) -> Result<TableOutcome> {
+        self.table.begin("check").end(self.bounded(true).await)
     }
 
     /// Sends the command.
@@ -158,8 +158,8 @@ impl CreateTable {
     /// [`ErrorKind::ResourceInUse`] if the table exists and `if_not_exists` was not given;
     /// [`ErrorKind::KeyMismatch`], [`ErrorKind::Drift`], [`ErrorKind::TableNotActive`] and
     /// [`ErrorKind::Timeout`] as the clauses say.
-    pub async fn send(self) -> Result<TableOutcome> {
-        self.bounded(false).await
+    pub async fn send(mut self) -> Result<TableOutcome> {
+        self.table.begin("create_table").end(self.bounded(false).await)
     }
 
     async fn bounded(&self, only_checks: bool) -> Result<TableOutcome> {

@@ -27,7 +27,7 @@ pub(super) struct Sweep {
     pub(super) share: Share,
     pub(super) items_per_second: Option<u32>,
     pub(super) timeout: Duration,
-    pub(super) meter: Option<Capacity>,
+    pub(super) meters: Vec<Capacity>,
     /// The pace of the requests for single items.
     pace: Arc<Pace>,
 }
@@ -46,7 +46,7 @@ impl Sweep {
             share: Share::Parallel(DEFAULT_SEGMENTS),
             items_per_second: None,
             timeout: Duration::MAX,
-            meter: None,
+            meters: Vec::new(),
             pace: Pace::new(None),
         }
     }
@@ -59,7 +59,7 @@ impl Sweep {
             .first()
             .ok_or_else(|| Error::request("the schema has no entities"))?;
         let scan = self.table.with_keys_of(first.entity).scan::<Item>().consistent();
-        let scan = self.meter.iter().fold(scan, Scan::capacity);
+        let scan = self.meters.iter().fold(scan, Scan::capacity);
         Ok(match self.share {
             Share::Parallel(segments) => {
                 scan.parallel(segments).concurrency(segments.min(MAX_SEGMENTS_AT_ONCE) as usize)
@@ -69,7 +69,9 @@ impl Sweep {
     }
 
     pub(super) fn session(&self) -> Session {
-        Settings { timeout: None, meter: self.meter.clone(), pace: Some(self.pace.clone()) }.start()
+        let mut settings = Settings { watch: self.table.watch().cloned(), ..Settings::default() };
+        self.meters.iter().for_each(|meter| settings.meters.push(meter));
+        settings.paced(&self.pace).start()
     }
 
     /// How many items to take between two pauses.
@@ -133,7 +135,7 @@ macro_rules! sweep_methods {
 
         /// Adds the capacity that the command consumes to `meter`.
         pub fn capacity(mut self, meter: &$crate::Capacity) -> Self {
-            self.sweep.meter = Some(meter.clone());
+            self.sweep.meters.push(meter.clone());
             self
         }
     };

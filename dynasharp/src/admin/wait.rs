@@ -117,7 +117,11 @@ impl WaitUntilActive {
     /// # Errors
     ///
     /// [`ErrorKind::TableNotActive`] if the time passes first.
-    pub async fn send(self) -> Result<TableDescription> {
+    pub async fn send(mut self) -> Result<TableDescription> {
+        self.table.begin("wait_until_active").end(self.run().await)
+    }
+
+    async fn run(self) -> Result<TableDescription> {
         check_limit(self.limit)?;
         let started = Instant::now();
         let first = timeout_at(started + self.limit.max(FIRST_LOOK_LIMIT), self.table.look()).await;

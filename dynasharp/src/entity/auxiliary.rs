@@ -1,4 +1,4 @@
-//! Items that we keep beside the entities: claims and receipts. docs/stored-format.md has their form.
+//! Items that we keep beside the entities: claims, receipts and leases. docs/stored-format.md has their form.
 
 use sha2::{Digest, Sha256};
 
@@ -72,7 +72,7 @@ impl KeyAttribute {
 /// The error for a table that cannot hold auxiliary items.
 pub(crate) fn no_room(reason: &str) -> Error {
     let message = format!(
-        "claims and receipts cannot live in this table, since {reason}; keep them in another with `table.auxiliary_table(other)`"
+        "claims, receipts and leases cannot live in this table, since {reason}; keep them in another with `table.auxiliary_table(other)`"
     );
     Error::new(ErrorKind::SchemaConflict, message)
 }

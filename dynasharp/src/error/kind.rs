@@ -25,6 +25,8 @@ pub enum ErrorKind {
     /// A `validate` function refused the value, or the write would change an `immutable` field.
     /// [`Error::path`](crate::Error::path) names the field, and the function's error is the source.
     Invalid,
+    /// The lease that a transaction checks has been granted to someone else since.
+    LeaseLost,
     /// The key belongs to an item of another entity.
     WrongEntity,
     /// Arithmetic would leave the field's range. Nothing was stored.
@@ -81,6 +83,7 @@ impl ErrorKind {
                 | Self::ConditionFailed
                 | Self::NotUnique
                 | Self::Invalid
+                | Self::LeaseLost
                 | Self::WrongEntity
                 | Self::OutOfRange
                 | Self::MissingParent

@@ -8,6 +8,7 @@ use aws_types::SdkConfig;
 
 use super::Table;
 use super::facts::ByTable;
+use crate::observe::{CommandEvent, Observer};
 #[cfg(feature = "embedded")]
 use crate::transport::Engine;
 use crate::transport::{ENGINE, INJECTOR, Transport};
@@ -18,6 +19,7 @@ pub struct Client {
     pub(crate) transport: Arc<Transport>,
     pub(super) facts: Arc<ByTable>,
     pub(super) hedges: bool,
+    pub(super) observers: Arc<[Observer]>,
     /// The engine knows no ARNs.
     drops_arns: bool,
     #[cfg(feature = "embedded")]
@@ -28,6 +30,7 @@ impl Client {
     fn with_transport(transport: Transport) -> Self {
         Self {
             hedges: false,
+            observers: Arc::default(),
             drops_arns: transport.sends_through(ENGINE),
             transport: Arc::new(transport),
             facts: Arc::default(),
@@ -64,6 +67,23 @@ impl Client {
         Self { hedges, ..self.clone() }
     }
 
+    /// The same client, which also tells `observer` about each command when that has succeeded, failed
+    /// or been dropped. It is called on the command's own task, so it should be quick.
+    #[must_use]
+    pub fn with_observer(&self, observer: impl Fn(&CommandEvent) + Send + Sync + 'static) -> Self {
+        let observers =
+            self.observers.iter().cloned().chain([Arc::new(observer) as Observer]).collect();
+        Self { observers, ..self.clone() }
+    }
+
+    /// The same client, which also reports each command through the `metrics` crate.
+    #[cfg(feature = "metrics")]
+    #[must_use]
+    pub fn with_metrics(&self) -> Self {
+        crate::observe::metrics::describe();
+        self.with_observer(crate::observe::metrics::record)
+    }
+
     /// A client for one tenant. It shares this client's connections, but no credentials or keys.
     #[must_use]
     pub fn with_credentials(&self, provider: impl ProvideCredentials + 'static) -> Self {
@@ -95,7 +115,7 @@ impl Client {
     ///
     /// If the engine cannot start.
     pub async fn embedded() -> crate::Result<Self> {
-        Engine::start(None).map(Self::of_engine)
+        Engine::start(None, None).map(Self::of_engine)
     }
 
     /// As [`embedded`](Self::embedded), with the data kept in a SQLite file.
@@ -104,10 +124,10 @@ impl Client {
     ///
     /// If the file cannot be opened or the engine cannot start.
     pub async fn embedded_at(path: impl AsRef<std::path::Path>) -> crate::Result<Self> {
-        Engine::start(Some(path.as_ref())).map(Self::of_engine)
+        Engine::start(Some(path.as_ref()), None).map(Self::of_engine)
     }
 
-    fn of_engine(engine: Engine) -> Self {
+    pub(crate) fn of_engine(engine: Engine) -> Self {
         let client = Self::new(engine.config());
         Self { engine: Some(Arc::new(engine)), ..client }
     }

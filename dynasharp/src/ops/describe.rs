@@ -18,6 +18,11 @@ impl Table {
     ///
     /// [`ErrorKind::TableNotFound`] if it does not exist.
     pub async fn describe(&self) -> Result<TableDescription> {
+        let mut table = self.clone();
+        table.begin("describe").end(table.fetch_description().await)
+    }
+
+    async fn fetch_description(&self) -> Result<TableDescription> {
         let request = self.client().sdk().describe_table().table_name(self.name());
         let request = request.customize().interceptor(self.client().transport.clock.clone());
         let table = self.sdk_call("DescribeTable", request.send()).await?.table;

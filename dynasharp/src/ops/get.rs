@@ -9,6 +9,7 @@ use crate::debug::opaque_debug;
 use crate::entity::{DynamoProjection, EntityMeta, Envelope, Found, Lookup, Readable, SetMember};
 use crate::error::Result;
 use crate::key::{Parts, PrimaryKey};
+use crate::observe::Subject;
 use crate::transport::Effect;
 use crate::value::Decoder;
 use crate::wire::{self, Body, Operation};
@@ -86,7 +87,7 @@ pub trait Way: Clone + Send + Sync + Sized + 'static {
 
 impl Way for ByKey {
     fn first_request<T: Readable>(get: &Get<T>) -> Result<String> {
-        get.body(get.consistent).map(|body| get.settings.show(body))
+        get.body(get.consistent).map(|body| get.settings.show(get.table.client(), body))
     }
 
     #[inline]
@@ -100,9 +101,13 @@ impl Way for ByKey {
 
     async fn watch<T: Readable>(get: &Get<T>, tx: &Tx) -> Result<Option<T>> {
         let ByKey { key, parts } = get.way()?;
-        tx.read(Address::new(&get.table, key.clone()), get.include_expired, Vec::new(), |item| {
-            get.read_as(&mut Decoder::item(item), parts.as_ref())
-        })
+        tx.read(
+            get,
+            Address::new(&get.table, key.clone()),
+            get.include_expired,
+            Vec::new(),
+            |item| get.read_as(&mut Decoder::item(item), parts.as_ref()),
+        )
         .await
     }
 }
@@ -211,8 +216,11 @@ impl<T: Readable, By: Way> Get<T, By> {
     /// # Errors
     ///
     /// [`Decode`](crate::ErrorKind::Decode) if the stored item does not fit `T`.
-    pub async fn send(self) -> Result<Option<T>> {
-        By::send(&self).await.map_err(|error| error.in_operation("GetItem", self.table.name()))
+    pub async fn send(mut self) -> Result<Option<T>> {
+        let command = self.settings.begin(&self.table, Subject::of("get", T::MEMBERS));
+        let found =
+            By::send(&self).await.map_err(|error| error.in_operation("GetItem", self.table.name()));
+        command.end_with(found, |found| found.iter().count())
     }
 }
 

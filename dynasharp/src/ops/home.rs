@@ -50,7 +50,8 @@ impl Table {
             if let Some(site) = self.known_site(entity)? {
                 return Ok(site);
             }
-            let asking = self.home().facts().keys.get_or_try_init(|| self.home().text_keys());
+            let home = self.home().inside(session.watch.as_ref());
+            let asking = home.facts().keys.get_or_try_init(|| home.text_keys());
             let late = || {
                 Error::new(ErrorKind::Timeout, "the time limit passed while describing the table")
             };
@@ -81,9 +82,18 @@ impl Table {
         }
     }
 
-    /// The entities that this client has written to the table.
-    pub(super) fn written_entities(&self) -> impl Iterator<Item = &'static EntityMeta> {
-        self.facts().writers.iter()
+    /// The site of an item that belongs to no entity, and the `known` entities that it lives beside.
+    pub(super) async fn site_among(
+        &self,
+        known: impl Iterator<Item = &'static EntityMeta>,
+        session: &Session,
+    ) -> Result<(Site, Vec<&'static EntityMeta>)> {
+        let entities: Vec<_> = known
+            .filter(|meta| !meta.is_untyped())
+            .chain(self.home().facts().writers.iter())
+            .collect();
+        entities.iter().try_for_each(|entity| entity.check_room())?;
+        Ok((self.site(entities.first().copied(), session).await?, entities))
     }
 
     /// The TTL attribute, if the table will say. An item without it is only kept for longer, which is no

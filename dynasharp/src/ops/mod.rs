@@ -1,11 +1,13 @@
 //! The commands. Each is an ordinary value that does nothing until it is sent.
 
 mod batch;
+pub(crate) mod capacity;
 mod client;
 mod describe;
 mod facts;
 mod get;
 mod home;
+mod lease;
 pub(crate) mod pace;
 mod queues;
 mod read;
@@ -19,14 +21,15 @@ pub(crate) mod write;
 mod writers;
 
 pub use batch::{BatchGet, BatchItem, BatchWrite, Batchable, Checked, Unchecked};
+pub use capacity::Capacity;
 pub use client::Client;
 pub(crate) use describe::lacks_description;
 pub use get::{ByKey, Findable, Get};
+pub use lease::{Acquire, Lease, LeaseCheck};
 pub use read::{
     Computed, Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan,
     Select, SortField, access,
 };
-pub use request::Capacity;
 pub(crate) use sdk_call::time_limited;
 pub use table::Table;
 pub use transact_get::{Gets, TransactGet};

@@ -1,53 +1,27 @@
 //! What all commands share: a time limit, a capacity meter, and the step from a body to a reply.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::Table;
+use super::capacity::Meters;
 use super::pace::{Pace, Turn};
-use crate::entity::{Expiry, Readable};
+use super::{Client, Table};
+use crate::entity::{Expiry, Readable, SetMember};
 use crate::error::{Error, ErrorKind, Result};
+use crate::observe::{Command, Subject, Watch};
 use crate::transport::{Answer, Call, Effect};
-use crate::wire::{self, Body, Operation};
-
-/// Adds up the capacity units that commands consume. Clones share the total.
-///
-/// ```
-/// # #[tokio::main] async fn main() -> dynasharp::Result<()> {
-/// # use dynasharp::prelude::*;
-/// # let table = Client::embedded().await?.table("Notes").with_partition_key("id");
-/// # table.create_table().send().await?;
-/// let used = dynasharp::Capacity::new();
-/// table.put(&Item::new().with("id", "n1".to_owned())?).capacity(&used).send().await?;
-/// assert_eq!(used.units(), 1.0);
-/// # Ok(()) }
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct Capacity(Arc<Mutex<f64>>);
-
-impl Capacity {
-    /// A meter at zero.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The units that successful requests have reported, indexes included.
-    pub fn units(&self) -> f64 {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn add(&self, units: f64) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += units;
-    }
-}
+use crate::wire::usage::Usage;
+use crate::wire::{Body, Operation};
 
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
-    pub(crate) meter: Option<Capacity>,
+    pub(crate) meters: Meters,
+    /// Set once the command has begun, if it is watched.
+    pub(crate) watch: Option<Arc<Watch>>,
     /// Set for the requests of bulk work.
     pub(crate) pace: Option<Arc<Pace>>,
 }
@@ -58,14 +32,37 @@ impl Settings {
         Self { pace: Some(pace.clone()), ..self.clone() }
     }
 
-    /// Starts the clock.
-    pub(crate) fn start(&self) -> Session {
-        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Session { deadline, meter: self.meter.clone(), pace: self.pace.clone() }
+    /// Begins a command, unless the table is in use by one that this is part of.
+    #[inline]
+    pub(crate) fn begin(&mut self, table: &Table, subject: Subject<'_>) -> Command {
+        if let Some(whole) = table.watch() {
+            self.watch = Some(whole.clone());
+            return Command::default();
+        }
+        self.begin_on(table.client(), Subject { table: Some(table.name()), ..subject })
     }
 
-    pub(crate) fn show(&self, body: Body) -> String {
-        body.into_text(self.meter.is_some())
+    #[inline]
+    pub(crate) fn begin_on(&mut self, client: &Client, subject: Subject<'_>) -> Command {
+        let command = Command::begin(&client.observers, subject, false);
+        self.watch = command.watch().cloned();
+        command
+    }
+
+    /// Starts the clock.
+    #[inline]
+    pub(crate) fn start(&self) -> Session {
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Session {
+            deadline,
+            meters: self.meters.clone(),
+            watch: self.watch.clone(),
+            pace: self.pace.clone(),
+        }
+    }
+
+    pub(crate) fn show(&self, client: &Client, body: Body) -> String {
+        body.into_text(!self.meters.is_empty() || !client.observers.is_empty())
     }
 }
 
@@ -73,7 +70,8 @@ impl Settings {
 #[derive(Clone)]
 pub(crate) struct Session {
     deadline: Option<Instant>,
-    meter: Option<Capacity>,
+    pub(super) meters: Meters,
+    pub(super) watch: Option<Arc<Watch>>,
     pace: Option<Arc<Pace>>,
 }
 
@@ -101,7 +99,33 @@ impl Session {
 
     #[inline]
     pub(crate) fn seal(&self, body: Body) -> Bytes {
-        body.into_bytes(self.meter.is_some())
+        body.into_bytes(self.counts_usage())
+    }
+
+    #[inline]
+    fn counts_usage(&self) -> bool {
+        !self.meters.is_empty() || self.watch.as_ref().is_some_and(|watch| watch.has_observers())
+    }
+
+    #[cold]
+    fn count_usage(&self, answer: &Answer) {
+        // A damaged reply is for the command to report, which knows what it means.
+        let usage = Usage::of(&answer.body).unwrap_or_default();
+        let copies = if answer.has_twin { 2.0 } else { 1.0 };
+        self.meters.charge(&usage, copies);
+        if let Some(mut event) = self.watch.as_ref().map(|watch| watch.event()) {
+            event.capacity += copies * usage.units.iter().map(|(_, units)| units).sum::<f64>();
+            event.items_read += usage.items_read;
+        }
+    }
+
+    pub(crate) fn note_replan(&self) {
+        self.watch.iter().for_each(|watch| watch.event().replans += 1);
+    }
+
+    /// A batch's reply left some of its items undone.
+    pub(crate) fn note_unprocessed(&self, items: usize) {
+        self.watch.iter().filter(|_| items > 0).for_each(|watch| watch.note_throttling(None));
     }
 
     #[inline(always)]
@@ -170,15 +194,14 @@ impl Session {
             deadline: self.deadline,
             skew,
             traffic: &table.facts().traffic,
+            watch: self.watch.as_deref(),
             size,
             may_hedge: client.hedges,
             is_paced: self.pace.is_some(),
         };
         let answer = client.transport.send(call).await?;
-        if let Some(meter) = &self.meter {
-            // A damaged reply is for the command to report, which knows what it means.
-            let units = wire::consumed_capacity(&answer.body).unwrap_or_default();
-            meter.add(if answer.has_twin { 2.0 * units } else { units });
+        if self.counts_usage() {
+            self.count_usage(&answer);
         }
         Ok(answer)
     }
@@ -204,6 +227,14 @@ impl Session {
     }
 }
 
+impl Subject<'_> {
+    #[inline(always)]
+    pub(crate) fn of(verb: &'static str, members: &[SetMember]) -> Self {
+        let entity = if let [member] = members { Some(member.entity.name) } else { None };
+        Self { verb, entity, ..Self::default() }
+    }
+}
+
 /// The expiry for a read of `T`. The clock is consulted only if some member has a TTL.
 pub(crate) fn expiry_for<T: Readable>(table: &Table, include_expired: bool) -> Option<Expiry> {
     (!include_expired && T::MEMBERS.iter().any(|member| member.entity.ttl.is_some()))
@@ -223,7 +254,7 @@ macro_rules! settings_methods {
 
         /// Adds the capacity that the command consumes to `meter`.
         pub fn capacity(mut self, meter: &$crate::Capacity) -> Self {
-            self.settings.meter = Some(meter.clone());
+            self.settings.meters.push(meter);
             self
         }
     };

@@ -1,5 +1,6 @@
 //! Table and stream operations, which the SDK sends and retries.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
@@ -27,7 +28,8 @@ impl Table {
         let own_limit =
             timeouts.and_then(|set| set.operation_attempt_timeout().or(set.operation_timeout()));
         let limit = if own_limit.is_some() { Duration::MAX } else { DEFAULT_LIMIT };
-        let span = span::open(operation, self.name());
+        let span = span::open(operation, self.name(), self.watch().map(Arc::as_ref));
+        self.watch().iter().for_each(|watch| watch.event().requests += 1);
         let sending = async { sending.await.map_err(sdk_error) }.instrument(span.clone());
         let result = time_limited(limit, sending).await;
         span.record(
@@ -36,6 +38,8 @@ impl Table {
         );
         result.map_err(|error| {
             span::record_failure(&span, &error);
+            let throttled = self.watch().filter(|_| error.kind() == ErrorKind::Throttled);
+            throttled.iter().for_each(|watch| watch.note_throttling(None));
             error.in_operation(operation, self.name())
         })
     }

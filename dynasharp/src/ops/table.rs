@@ -6,8 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::Client;
 use super::facts::Facts;
+use super::request::Settings;
 use crate::entity::{EntityMeta, Expiry, untyped_meta};
 use crate::error::{Error, Result};
+use crate::observe::{Command, Subject, Watch};
 use crate::wire::TableName;
 use crate::write::Delivery;
 
@@ -22,6 +24,8 @@ struct Inner {
     untyped: Option<&'static EntityMeta>,
     delivery: Delivery,
     auxiliary: Option<Table>,
+    /// The command that this handle was made for, which all its requests are then part of.
+    watch: Option<Arc<Watch>>,
     facts: OnceLock<Arc<Facts>>,
 }
 
@@ -33,6 +37,7 @@ impl Table {
             untyped: None,
             delivery: Delivery::AtMostOnce,
             auxiliary: None,
+            watch: None,
             facts: OnceLock::new(),
         }))
     }
@@ -73,6 +78,25 @@ impl Table {
     #[must_use]
     pub fn auxiliary_table(&self, other: impl Borrow<Self>) -> Self {
         self.changed(|table| table.auxiliary = Some(other.borrow().clone()))
+    }
+
+    #[inline]
+    pub(crate) fn watch(&self) -> Option<&Arc<Watch>> {
+        self.0.watch.as_ref()
+    }
+
+    pub(crate) fn inside(&self, watch: Option<&Arc<Watch>>) -> Self {
+        watch.map_or_else(
+            || self.clone(),
+            |watch| self.changed(|table| table.watch = Some(watch.clone())),
+        )
+    }
+
+    /// Begins a command that is made of others. What this handle does from now on is part of it.
+    pub(crate) fn begin(&mut self, verb: &'static str) -> Command {
+        let command = Settings::default().begin(self, Subject { verb, ..Subject::default() });
+        *self = self.inside(command.watch());
+        command
     }
 
     pub(crate) fn auxiliary(&self) -> Option<&Self> {

@@ -1,5 +1,6 @@
 //! `transact_get`.
 
+use super::capacity::Meters;
 use super::request::{Settings, settings_methods};
 use super::write::check_steps;
 use super::{Client, Get, Table};
@@ -7,6 +8,7 @@ use crate::debug::opaque_debug;
 use crate::entity::Readable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
+use crate::observe::Subject;
 use crate::transport::Effect;
 use crate::value::Decoder;
 use crate::wire::{self, Body, Operation};
@@ -22,12 +24,14 @@ impl Client {
 }
 
 #[doc(hidden)]
-#[derive(Default)]
-pub struct Lookups<'a>(Vec<(&'a Table, &'a PrimaryKey, Body)>);
+pub struct Lookups<'a>(Vec<(&'a Table, &'a PrimaryKey, Body)>, Meters);
 
 /// The place of each item in the reply, or `None` where there is none.
 #[doc(hidden)]
-pub struct Replies<'a>(std::vec::IntoIter<Option<Decoder<'a>>>);
+pub struct Replies<'a> {
+    items: std::vec::IntoIter<Option<Decoder<'a>>>,
+    found: usize,
+}
 
 /// A `get` command, or a tuple or `Vec` of such.
 #[diagnostic::on_unimplemented(
@@ -50,16 +54,19 @@ impl<T: Readable> Gets for Get<T> {
     type Output = Option<T>;
 
     fn list<'a>(&'a self, lookups: &mut Lookups<'a>) -> Result<()> {
+        lookups.1.adopt(&self.settings.meters, &self.table);
         lookups.0.push((&self.table, &self.way()?.key, self.body(false)?));
         Ok(())
     }
 
     fn read(&self, replies: &mut Replies<'_>) -> Result<Option<T>> {
         let reply = replies
-            .0
+            .items
             .next()
             .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the reply lacks an answer"))?;
-        reply.map_or(Ok(None), |mut item| Get::read(self, &mut item))
+        let item = reply.map_or(Ok(None), |mut item| Get::read(self, &mut item))?;
+        replies.found += usize::from(item.is_some());
+        Ok(item)
     }
 }
 
@@ -119,13 +126,17 @@ opaque_debug! {
 impl<G: Gets> TransactGet<G> {
     settings_methods!();
 
-    /// Each get's table, and the body.
-    fn body(&self) -> Result<(Vec<Table>, Body)> {
-        let mut lookups = Lookups::default();
+    /// Each get's table, the body, and the settings with the gets' own meters.
+    fn body(&self) -> Result<(Vec<Table>, Body, Settings)> {
+        let mut lookups = Lookups(Vec::new(), self.settings.meters.clone());
         self.gets.list(&mut lookups)?;
         check_steps(&self.client, &lookups.0, |(table, key, _)| (table, key))?;
         let body = wire::get::transaction(lookups.0.iter().map(|(.., get)| get));
-        Ok((lookups.0.iter().map(|(table, ..)| Table::clone(table)).collect(), body))
+        Ok((
+            lookups.0.iter().map(|(table, ..)| Table::clone(table)).collect(),
+            body,
+            Settings { meters: lookups.1, ..self.settings.clone() },
+        ))
     }
 
     /// The body of the request that [`send`](Self::send) would make.
@@ -134,7 +145,7 @@ impl<G: Gets> TransactGet<G> {
     ///
     /// If the command is not valid.
     pub fn to_request_json(&self) -> Result<String> {
-        self.body().map(|(_, body)| self.settings.show(body))
+        self.body().map(|(_, body, settings)| settings.show(&self.client, body))
     }
 
     /// Sends the command.
@@ -143,18 +154,26 @@ impl<G: Gets> TransactGet<G> {
     ///
     /// [`InvalidRequest`](ErrorKind::InvalidRequest) for over 100 keys or a repeated one, and
     /// [`Decode`](ErrorKind::Decode) if an item does not fit.
-    pub async fn send(self) -> Result<G::Output> {
-        let (tables, body) = self.body()?;
-        let Some(table) = tables.first() else {
-            return self.gets.read(&mut Replies(Vec::new().into_iter()));
+    pub async fn send(mut self) -> Result<G::Output> {
+        let command = self.settings.begin_on(&self.client, Subject::of("transact_get", &[]));
+        command.end_with(self.run().await, |(_, found)| *found).map(|(output, _)| output)
+    }
+
+    /// The results, and how many items they hold.
+    async fn run(self) -> Result<(G::Output, usize)> {
+        let (tables, body, settings) = self.body()?;
+        let names = || tables.iter().map(Table::name);
+        settings.watch.iter().for_each(|watch| watch.note_tables(names()));
+        let answer = match tables.first() {
+            Some(table) => Some(
+                settings.start().call(table, Operation::TransactGetItems, body, Effect::Read).await,
+            ),
+            None => None,
         };
-        let answer = self
-            .settings
-            .start()
-            .call(table, Operation::TransactGetItems, body, Effect::Read)
-            .await
-            .map_err(|error| error.among_tables(tables.iter().map(Table::name)))?;
-        let items = wire::get::transaction_reply(&answer.body)?;
-        self.gets.read(&mut Replies(items.into_iter()))
+        let answer = answer.transpose().map_err(|error| error.among_tables(names()))?;
+        let items =
+            answer.as_ref().map(|answer| wire::get::transaction_reply(&answer.body)).transpose()?;
+        let mut replies = Replies { items: items.unwrap_or_default().into_iter(), found: 0 };
+        Ok((self.gets.read(&mut replies)?, replies.found))
     }
 }

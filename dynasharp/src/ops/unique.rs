@@ -117,7 +117,7 @@ impl Way for ByValue {
         let claim = get
             .claim_at(&site)?
             .ok_or_else(|| Error::request("a get by `None` makes no request"))?;
-        claim.request(get.consistent).map(|body| get.settings.show(body))
+        claim.request(get.consistent).map(|body| get.settings.show(get.table.client(), body))
     }
 
     async fn send<T: Readable>(get: &Get<T, Self>) -> Result<Option<T>> {
@@ -146,12 +146,13 @@ impl Way for ByValue {
         let site = get.table.site(Some(T::MEMBERS[0].entity), tx.session()).await?;
         let Some(claim) = get.claim_at(&site)? else { return Ok(None) };
         let stored = tx
-            .read(claim, true, Vec::new(), |item| Ok(Some((site.keys, Ok(item.clone())))))
+            .read(get, claim, true, Vec::new(), |item| Ok(Some((site.keys, Ok(item.clone())))))
             .await?;
         let deciding = T::MEMBERS[0].entity.attributes_of(get.way()?.unique.key.sources);
         match get.owner_of(stored.as_ref())? {
             Some(owner) => {
-                tx.read(owner, get.include_expired, deciding, |item| get.read_owner(item)).await
+                tx.read(get, owner, get.include_expired, deciding, |item| get.read_owner(item))
+                    .await
             }
             None => Ok(None),
         }

@@ -1,4 +1,4 @@
-//! Fault injection and a log of requests, in front of any endpoint.
+//! Fault injection and a log of requests, in front of any endpoint, and a clock for tests.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> dynasharp::Result<()> {
@@ -19,8 +19,10 @@
 //! # Ok(()) }
 //! ```
 
+mod clock;
 mod fault;
 mod injector;
 
+pub use clock::Clock;
 pub use fault::Fault;
 pub use injector::{Faults, SentRequest};

@@ -17,6 +17,11 @@ use crate::value::Moment;
 
 const TOLERATED_SKEW_SECONDS: i64 = 240;
 
+/// A `Date` header's time.
+pub(crate) fn seconds_of_date(date: &str) -> Option<i64> {
+    DateTime::from_str(date, Format::HttpDate).ok().map(|date| date.secs())
+}
+
 /// Clones share what they learn. A correction starts only with a refused signature, so that a test's clock is
 /// left alone by an emulator's `Date`.
 #[derive(Clone, Debug)]
@@ -37,7 +42,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn own_time(&self) -> Moment {
+    pub(crate) fn own_time(&self) -> Moment {
         Moment::from_system(self.source.now())
     }
 
@@ -53,11 +58,11 @@ impl Clock {
 
     /// Whether the reply to a request that was signed with the correction `used` shows that to be wrong.
     pub(super) fn learn(&self, reply: &Reply, used: i64) -> bool {
-        let date = reply
+        let measured = reply
             .headers
             .get("date")
-            .and_then(|date| DateTime::from_str(date, Format::HttpDate).ok());
-        let measured = date.map(|date| date.secs() - self.own_time().seconds);
+            .and_then(seconds_of_date)
+            .map(|date| date - self.own_time().seconds);
         let news = measured.filter(|measured| {
             self.is_corrected && (measured - used).abs() > TOLERATED_SKEW_SECONDS
         });
@@ -93,7 +98,7 @@ impl Intercept for Clock {
 pub(super) struct Idleness(Arc<AtomicI64>);
 
 #[inline]
-fn millis(time: Moment) -> i64 {
+pub(crate) fn millis(time: Moment) -> i64 {
     time.seconds.saturating_mul(1000) + i64::from(time.nanos / 1_000_000)
 }
 

@@ -28,6 +28,7 @@ use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
 use aws_smithy_runtime_api::client::runtime_plugin::RuntimePlugin;
 use aws_types::SdkConfig;
 
+pub(crate) use clock::{Clock, millis, seconds_of_date};
 #[cfg(feature = "embedded")]
 pub use embedded::Engine;
 pub(crate) use refusal::sdk_error;

@@ -15,6 +15,7 @@ use super::clock::notice_closed_connections;
 use super::refusal::{self, Cause};
 use super::{Sender, Traffic, Transport, span};
 use crate::error::{Details, Error, ErrorKind, Result};
+use crate::observe::{CommandEvent, Watch};
 use crate::value::Moment;
 use crate::wire::{self, Operation};
 
@@ -43,6 +44,7 @@ pub(crate) struct Call<'a> {
     /// The correction of the clock that the body went by, if it holds the time.
     pub(crate) skew: Option<i64>,
     pub(crate) traffic: &'a Traffic,
+    pub(crate) watch: Option<&'a Watch>,
     /// Reads of one size take about equally long.
     pub(crate) size: u8,
     pub(crate) may_hedge: bool,
@@ -51,6 +53,13 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    #[inline]
+    fn count(&self, change: impl FnOnce(&mut CommandEvent)) {
+        if let Some(watch) = self.watch {
+            change(&mut watch.event());
+        }
+    }
+
     /// Whether a success means that a write was applied whole, whatever the reply's body says.
     fn is_done_by_success(&self) -> bool {
         self.effect != Effect::Read && self.operation != Operation::BatchWriteItem
@@ -159,7 +168,7 @@ impl From<Lost> for Failure {
 impl Transport {
     #[inline]
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Answer> {
-        let span = span::open(call.operation.name(), call.table);
+        let span = span::open(call.operation.name(), call.table, call.watch);
         let result = pin!(self.send_with_retries(&call, &span)).instrument(span.clone()).await;
         result.map_err(|error| {
             span::record_failure(&span, &error);
@@ -188,7 +197,10 @@ impl Transport {
             let result = match poll_once(attempt.as_mut()).await {
                 Poll::Ready(result) => result.map(|body| (body, false)),
                 Poll::Pending if call.may_hedge && attempts == 1 && call.operation.is_read() => {
-                    let again = || self.attempt(call, Instant::now(), until, span);
+                    let again = || {
+                        call.count(|event| event.hedges += 1);
+                        self.attempt(call, Instant::now(), until, span)
+                    };
                     self.hedging.race(call, now, attempt, again).await
                 }
                 Poll::Pending => attempt.await.map(|body| (body, false)),
@@ -213,6 +225,7 @@ impl Transport {
                 && call.is_paced
                 && (!in_doubt || call.operation == Operation::BatchWriteItem)
             {
+                call.count(|event| event.retries += 1);
                 let error = failure.error.with(Details::Pushback);
                 return Err(if in_doubt { error.into_unknown_outcome() } else { error });
             }
@@ -227,6 +240,7 @@ impl Transport {
                     if deadline.is_none_or(|deadline| Instant::now() + wait < deadline) =>
                 {
                     tokio::time::sleep(wait).await;
+                    call.count(|event| event.retries += 1);
                     (now, spent) = (Instant::now(), price.max(1));
                     continue;
                 }
@@ -259,6 +273,7 @@ impl Transport {
         if idle_millis > BRIEF_MILLIS && call.effect != Effect::Read {
             Box::pin(notice_closed_connections(idle_millis)).await;
         }
+        call.count(|event| event.requests += 1);
         let direct = match &self.sender {
             Sender::Direct(direct) => direct,
             Sender::ThroughSdk(send) => {
@@ -297,6 +312,11 @@ impl Transport {
         if !span.is_disabled() {
             span.record("aws.request_id", reply.request_id());
         }
+        if let Some((watch, date)) =
+            call.watch.and_then(|watch| Some((watch, reply.headers.get("date")?)))
+        {
+            watch.date.get_or_init(|| date.to_owned());
+        }
         if skew != 0 && reply.status == 200 {
             // Our clock may have been put right meanwhile.
             self.clock.learn(&reply, skew);
@@ -308,6 +328,7 @@ impl Transport {
             let failure = self.refused(&reply, skew);
             if failure.cause == Some(Cause::Throttling) {
                 call.traffic.note_throttling();
+                call.watch.iter().for_each(|watch| watch.note_throttling(Some(&failure.error)));
             }
             return Err(failure);
         } else if text.starts_with(b"{")

@@ -4,9 +4,11 @@ use tracing::Span;
 use tracing::field::Empty;
 
 use crate::error::Error;
+use crate::observe::Watch;
 
 #[inline]
-pub(crate) fn open(operation: &str, table: &str) -> Span {
+pub(crate) fn open(operation: &str, table: &str, command: Option<&Watch>) -> Span {
+    let _parent = command.map(|watch| watch.span.enter());
     tracing::info_span!(
         "dynamodb",
         otel.name = %format_args!("{operation} {table}"),

@@ -8,6 +8,7 @@ pub(crate) mod page;
 pub(crate) mod refusal;
 #[cfg(feature = "testing")]
 pub(crate) mod server;
+pub(crate) mod usage;
 pub(crate) mod write;
 
 use bytes::Bytes;
@@ -117,21 +118,4 @@ fn sole_item<'a, T>(
 /// Fails unless the reply is a JSON object.
 pub(crate) fn check_reply(reply: &[u8]) -> Result<()> {
     members(reply, |_, json| json.skip())
-}
-
-/// The capacity units that a reply reports.
-pub(crate) fn consumed_capacity(reply: &[u8]) -> Result<f64> {
-    let mut total = 0.0;
-    let mut entry = |json: &mut Reader<'_>| {
-        json.object(|member, json| match member {
-            "CapacityUnits" => json.float().map(|units| total += units),
-            _ => json.skip(),
-        })
-    };
-    members(reply, |member, json| match (member, json.peek()) {
-        ("ConsumedCapacity", b'[') => json.array(&mut entry),
-        ("ConsumedCapacity", _) => entry(json),
-        _ => json.skip(),
-    })?;
-    Ok(total)
 }

@@ -53,6 +53,8 @@ pub(crate) enum Verb {
     /// Only requires its premise.
     Watch,
     Receipt(Arc<Receipt>),
+    /// Requires that a lease's last grant has this token.
+    Fence(u64),
 }
 
 /// The record that a transaction has been applied.

@@ -178,6 +178,7 @@ pub fn run<S: Shape>(bench: &Bench) {
         assert_pays(&steps[1]["Update"])
     });
     if S::NAME == Typical::NAME {
+        crate::observed::run::<S>(bench, &stored[..hundred]);
         // Runs of one to four, so that guessing the next item's entity often fails.
         let sample = |n: u32| {
             if fastrand::Rng::with_seed(n.into()).u8(..3) == 0 {

@@ -10,6 +10,7 @@ mod hand;
 mod loopback;
 mod measure;
 mod memory;
+mod observed;
 mod rules;
 mod shapes;
 mod stream_reader;

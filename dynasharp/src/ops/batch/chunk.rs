@@ -275,6 +275,7 @@ impl<'a> Chunk<'a> {
                     let left = self
                         .keep_unprocessed(&answer.body, sent)
                         .map_err(Error::into_unknown_outcome)?;
+                    session.note_unprocessed(left);
                     pace.report(table, turn, left, first.len(), None)?;
                 }
                 Err(error) if error.is_pushback() => {

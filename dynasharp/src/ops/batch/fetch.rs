@@ -193,6 +193,7 @@ impl Options {
             }
             pending.sort_unstable();
             pending.dedup();
+            session.note_unprocessed(left.len());
             pace.report(table, turn, left.len(), reply.len(), None)?;
         }
         Ok(fetched)

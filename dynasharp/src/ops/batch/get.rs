@@ -10,6 +10,7 @@ use super::fetch::{Fetched, Keys, Options};
 use crate::debug::opaque_debug;
 use crate::entity::{Lookup, Readable};
 use crate::error::Result;
+use crate::observe::{Command, Subject};
 use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
 use crate::ops::{Items, Table};
@@ -118,7 +119,15 @@ impl<'a, T: Readable> BatchGet<'a, T> {
     /// # Errors
     ///
     /// If a key is not valid, a request fails, or an item does not fit `T`.
-    pub async fn send(self) -> Result<Vec<Option<T>>> {
+    pub async fn send(mut self) -> Result<Vec<Option<T>>> {
+        self.begin().end_with(self.collect().await, |items| items.iter().flatten().count())
+    }
+
+    fn begin(&mut self) -> Command {
+        self.settings.begin(&self.options.table, Subject::of("batch_get", T::MEMBERS))
+    }
+
+    async fn collect(self) -> Result<Vec<Option<T>>> {
         let (mut chunks, mut items) = (self.chunks(), Vec::new());
         while let Some(mut chunk) = chunks.try_next().await? {
             match chunk.failures.pop_first() {
@@ -131,7 +140,7 @@ impl<'a, T: Readable> BatchGet<'a, T> {
     }
 
     /// The results as a stream, one for each key, in order.
-    pub fn stream(self) -> Items<'a, Option<T>> {
+    pub fn stream(mut self) -> Items<'a, Option<T>> {
         let results = |Fetched { items, mut failures }: Fetched<T>| {
             let result = |(at, item)| failures.remove(&at).map_or(Ok(item), Err);
             items.into_iter().enumerate().map(result).collect()
@@ -141,6 +150,9 @@ impl<'a, T: Readable> BatchGet<'a, T> {
             let results = chunk.map_or_else(|error| vec![Err(error)], results);
             std::future::ready(go_on.then(|| stream::iter(results)))
         };
-        Items(self.chunks().scan(false, until_failure).flatten().fuse().boxed())
+        Items(self.begin().follow(
+            self.chunks().scan(false, until_failure).flatten().fuse().boxed(),
+            Option::is_some,
+        ))
     }
 }

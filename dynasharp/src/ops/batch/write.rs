@@ -16,6 +16,7 @@ use crate::entity::markers::{BatchDelete, BatchPut};
 use crate::entity::{Item, Keyed, Lookup, Storable, Version};
 use crate::error::{Details, Error, ErrorKind, KeyList, Result, Unwritten};
 use crate::key::PrimaryKey;
+use crate::observe::Subject;
 use crate::ops::Table;
 use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
@@ -213,7 +214,11 @@ impl<'a, V> BatchWrite<'a, V> {
     /// # Errors
     ///
     /// The first failure, with [`Error::unwritten`] to say what is left.
-    pub async fn send(self) -> Result<()> {
+    pub async fn send(mut self) -> Result<()> {
+        self.settings.begin(&self.table, Subject::of("batch_write", &[])).end(self.run().await)
+    }
+
+    async fn run(self) -> Result<()> {
         let pace = &Pace::new(self.concurrency);
         let (table, session) = (&self.table, &self.settings.paced(pace).start());
         let mut run = Run {

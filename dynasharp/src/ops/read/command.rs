@@ -22,6 +22,7 @@ use crate::entity::{
 };
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Test};
+use crate::observe::{Command, Subject};
 use crate::ops::Table;
 use crate::ops::pace::Pace;
 use crate::ops::request::{Settings, settings_methods};
@@ -115,19 +116,24 @@ impl Table {
         let all_valid = partitions.into_iter().try_for_each(|partition| {
             partition.into_key_condition().selection.map(|selection| selections.push(selection))
         });
-        self.read(all_valid.map(|()| Source::Query(selections)))
+        self.read("query", all_valid.map(|()| Source::Query(selections)))
     }
 
     /// Reads every item of an entity or an entity set, which costs as much as reading the whole table.
     pub fn scan<T: Scannable>(&self) -> Scan<T::Filtered, T> {
         let is_set = T::Filtered::META.is_untyped() && !T::MEMBERS[0].entity.is_untyped();
         let table = if is_set { self.with_keys_of(T::MEMBERS[0].entity) } else { self.clone() };
-        table.read(Ok(Source::Scan { index: None, segments: 0..1, total: 1 }))
+        table.read("scan", Ok(Source::Scan { index: None, segments: 0..1, total: 1 }))
     }
 
-    fn read<E: DynamoEntity, T, A, M>(&self, source: Result<Source>) -> Read<E, T, A, M> {
+    fn read<E: DynamoEntity, T, A, M>(
+        &self,
+        verb: &'static str,
+        source: Result<Source>,
+    ) -> Read<E, T, A, M> {
         let options = Options {
             table: self.clone(),
+            verb,
             entity: E::META,
             source,
             filter: Test::TRUE,
@@ -273,6 +279,15 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
         self
     }
 
+    #[inline]
+    pub(super) fn begin(&mut self) -> Command {
+        let index = self.options.index().ok().flatten().map(|index| index.name);
+        self.settings.begin(
+            &self.options.table,
+            Subject { index, ..Subject::of(self.options.verb, T::MEMBERS) },
+        )
+    }
+
     /// Makes it bulk work, which outlasts throttling.
     pub(crate) fn paced(mut self) -> Self {
         self.settings = self.settings.paced(&Pace::new(None));
@@ -316,7 +331,10 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// If the command is not valid.
     pub fn to_request_json(&self) -> Result<Option<String>> {
         let lanes = self.lanes(false)?.lanes;
-        Ok(lanes.into_iter().find_map(|lane| lane.body).map(|body| self.settings.show(body)))
+        Ok(lanes
+            .into_iter()
+            .find_map(|lane| lane.body)
+            .map(|body| self.settings.show(self.options.table.client(), body)))
     }
 
     /// The exact number of matches. It fetches their keys, and costs what reading them costs.
@@ -324,9 +342,10 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// # Errors
     ///
     /// If a request fails.
-    pub async fn count(self) -> Result<u64> {
-        let mut count = 0;
-        self.each::<Counted<T>>(true, |_, _| count += 1).await.map(|()| count)
+    pub async fn count(mut self) -> Result<u64> {
+        let (command, mut count) = (self.begin(), 0);
+        let counted = self.each::<Counted<T>>(true, |_, _| count += 1).await;
+        command.end_with(counted, |()| count).map(|()| count as u64)
     }
 
     /// Every match, over as many pages as there are.
@@ -334,7 +353,7 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// # Errors
     ///
     /// [`Decode`](crate::ErrorKind::Decode) if any item does not fit `T`.
-    pub async fn all(self) -> Result<Vec<T>>
+    pub async fn all(mut self) -> Result<Vec<T>>
     where
         A: Whole,
     {
@@ -343,7 +362,8 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
             items.reserve(room);
             items.push(item);
         };
-        self.each(false, take).await.map(|()| items)
+        let command = self.begin();
+        command.end_with(self.each(false, take).await.map(|()| items), Vec::len)
     }
 
     /// The first match.
@@ -351,11 +371,18 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     /// # Errors
     ///
     /// As for [`all`](Self::all).
-    pub async fn first(self) -> Result<Option<T>>
+    pub async fn first(mut self) -> Result<Option<T>>
     where
         A: Whole,
     {
-        Pager::new(self.lanes(false)?, None, usize::MAX)?.next(Demand::Items(1)).await?.transpose()
+        let command = self.begin();
+        let first = async {
+            Pager::new(self.lanes(false)?, None, usize::MAX)?
+                .next(Demand::Items(1))
+                .await?
+                .transpose()
+        };
+        command.end_with(first.await, |first| first.iter().count())
     }
 
     /// The next `size` matches after `cursor`, whatever the filter. After a page's `previous`, they are
@@ -370,6 +397,10 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
     where
         A: Whole,
     {
+        self.begin().end_with(self.fill_page(size, cursor).await, |page| page.items.len())
+    }
+
+    async fn fill_page(mut self, size: usize, cursor: Option<Cursor>) -> Result<Page<T>> {
         if size == 0 {
             return Err(Error::request("a page holds at least one item"));
         }
@@ -403,10 +434,11 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
 
     /// The matches as a stream, which holds up to two pages for each partition or running segment: once
     /// a quarter of the first has been taken, the next is fetched ahead.
-    pub fn stream(self) -> Items<'static, T>
+    pub fn stream(mut self) -> Items<'static, T>
     where
         A: Whole,
     {
+        let command = self.begin();
         let pager = self
             .lanes(false)
             .and_then(|lanes| Pager::new(lanes.for_all_items(), None, usize::MAX).map(Box::new));
@@ -420,6 +452,6 @@ impl<E, T: Readable, A, M> Read<E, T, A, M> {
                 Err(error) => Some((Err(error), None)),
             }
         };
-        Items(stream::unfold(Some(pager), advance).fuse().boxed())
+        Items(command.follow(stream::unfold(Some(pager), advance).fuse().boxed(), |_| true))
     }
 }

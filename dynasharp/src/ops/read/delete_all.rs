@@ -62,6 +62,11 @@ impl<E, T: Readable, A> Query<E, T, A> {
     ///
     /// If a request fails. Some items may have been deleted; call it again to finish.
     pub async fn delete_all(mut self) -> Result<u64> {
+        self.options.verb = "delete_all";
+        self.begin().end_with(self.delete_matches().await, |count| *count as usize)
+    }
+
+    async fn delete_matches(mut self) -> Result<u64> {
         self.options.consistent = self.options.index()?.is_none_or(|index| !index.is_global);
         let (lanes, session) = (&self.lanes(true)?, &self.settings.paced(&Pace::new(None)).start());
         let pager = Box::new(

@@ -18,6 +18,7 @@ use crate::wire;
 #[derive(Clone)]
 pub(super) struct Options {
     pub(super) table: Table,
+    pub(super) verb: &'static str,
     pub(super) entity: &'static EntityMeta,
     pub(super) source: Result<Source>,
     pub(super) filter: Test,

@@ -29,6 +29,7 @@ macro_rules! write_command {
         #[must_use = "a command does nothing until it is sent"]
         pub struct $name<E $(, $param = $default)*> {
             write: Result<Box<Write>>,
+            origin: super::Origin,
             settings: Settings,
             types: PhantomData<fn() -> (E, $($param),*)>,
         }
@@ -37,13 +38,15 @@ macro_rules! write_command {
 
         impl<E $(, $param)*> Clone for $name<E $(, $param)*> {
             fn clone(&self) -> Self {
-                Self { write: self.write.clone(), settings: self.settings.clone(), types: PhantomData }
+                Self { write: self.write.clone(), origin: self.origin.clone(), settings: self.settings.clone(), types: PhantomData }
             }
         }
 
         impl<E: crate::Storable $(, $param)*> $name<E $(, $param)*> {
-            fn new(write: Result<Box<Write>>) -> Self {
-                Self { write, settings: Settings::default(), types: PhantomData }
+            #[inline]
+            fn new(table: &Table, verb: &'static str, write: Result<Box<Write>>) -> Self {
+                let origin = super::Origin { table: table.clone(), verb };
+                Self { write, origin, settings: Settings::default(), types: PhantomData }
             }
 
             #[inline]
@@ -90,7 +93,9 @@ macro_rules! send_methods {
         /// If the command is not valid, or its request depends on the stored item.
         pub fn to_request_json(&self) -> Result<String> {
             let (write, session) = ([self.write.clone()?], self.settings.start());
-            super::Run::single(&write, &session).show().map(|body| self.settings.show(body))
+            super::Run::single(&write, &session)
+                .show()
+                .map(|body| self.settings.show(self.origin.table.client(), body))
         }
 
         /// Sends the command.
@@ -100,10 +105,18 @@ macro_rules! send_methods {
         /// After [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown) the write may have been
         /// applied. After [`DecodeAfterWrite`](crate::ErrorKind::DecodeAfterWrite) it has. After
         /// any other error it has not.
-        pub async fn send(self) -> Result<R::Output> {
-            let (write, session) = ([self.write?], self.settings.start());
-            let outcome = super::Run::single(&write, &session).commit(&mut None).await?;
-            R::read(outcome).map_err(|error| write[0].explain(error))
+        pub async fn send(mut self) -> Result<R::Output> {
+            let subject = crate::observe::Subject::of(self.origin.verb, E::MEMBERS);
+            let command = self.settings.begin(&self.origin.table, subject);
+            let (write, session) = match self.write {
+                Ok(write) => ([write], self.settings.start()),
+                Err(error) => return command.end(Err(error)),
+            };
+            let outcome = super::Run::single(&write, &session).commit(&mut None).await;
+            command.end(
+                outcome
+                    .and_then(|outcome| R::read(outcome).map_err(|error| write[0].explain(error))),
+            )
         }
 
         /// Sends the write again when a reply is lost, though it may then be applied twice. An id
@@ -117,15 +130,23 @@ macro_rules! send_methods {
         ///
         /// A transaction returns no item, so a write that gives one back reads it first.
         pub fn exactly_once(self) -> Transaction<R::Output> {
-            let Self { write, settings, .. } =
+            let Self { write, origin, settings, .. } =
                 self.set_up(|intent| intent.delivery = crate::write::Delivery::ExactlyOnce);
-            Transaction::of_one(write, settings, R::read)
+            let subject = crate::observe::Subject::of(origin.verb, E::MEMBERS);
+            Transaction::of(
+                origin.table.client(),
+                subject,
+                write.map(|write| [write].into_iter().collect()),
+                settings,
+                R::read,
+            )
         }
 
         /// The command's parts, for one that gives back what `T` does.
-        fn returning<T: Returning<E>>(self) -> (Result<Box<Write>>, Settings) {
-            let Self { write, settings, .. } = self.set_up(|intent| intent.returns = T::RETURNS);
-            (write, settings)
+        fn returning<T: Returning<E>>(self) -> (Result<Box<Write>>, super::Origin, Settings) {
+            let Self { write, origin, settings, .. } =
+                self.set_up(|intent| intent.returns = T::RETURNS);
+            (write, origin, settings)
         }
     };
 }
@@ -146,11 +167,14 @@ macro_rules! version_method {
 pub(super) use version_method;
 
 macro_rules! step {
-    ($name:ident) => {
+    ($command:ty $(, $param:ident)*) => {
         #[diagnostic::do_not_recommend]
-        impl<E> super::Step for $name<E> {
+        impl<E $(, $param)*> super::Step for $command {
+            #[inline]
             fn into_write(self) -> Result<Box<Write>> {
-                self.write
+                let mut write = self.write?;
+                write.meters = self.settings.meters;
+                Ok(write)
             }
         }
     };

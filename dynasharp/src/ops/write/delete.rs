@@ -17,13 +17,13 @@ impl Table {
     /// Deletes an item by its key, whether or not it is there. Given a loaded entity with a
     /// version, the stored version must equal it.
     pub fn delete<K: Deletable>(&self, item: K) -> Delete<K::Target> {
-        Delete::new(item.deletion(self))
+        Delete::new(self, "delete", item.deletion(self))
     }
 
     /// A transaction step that writes nothing, and requires the item to exist. Given a loaded
     /// entity with a version, the stored version must equal it.
     pub fn check<K: Keyed>(&self, item: K) -> Check<K::Entity> {
-        Check::new(self.keyed(&item, Verb::Check { exists: true }))
+        Check::new(self, "check", self.keyed(&item, Verb::Check { exists: true }))
     }
 }
 
@@ -98,7 +98,7 @@ write_command! {
     /// A `delete`.
     Delete<E, R = Nothing>
 }
-step!(Delete);
+step!(Delete<E>);
 
 impl<E: Storable, R: Returning<E>> Delete<E, R> {
     send_methods!();
@@ -108,8 +108,8 @@ impl<E: Storable, R: Returning<E>> Delete<E, R> {
 impl<E: Storable> Delete<E> {
     /// Gives back the entity that was deleted.
     pub fn return_old(self) -> Delete<E, MaybeOld> {
-        let (write, settings) = self.returning::<MaybeOld>();
-        Delete { write, settings, types: PhantomData }
+        let (write, origin, settings) = self.returning::<MaybeOld>();
+        Delete { write, origin, settings, types: PhantomData }
     }
 }
 
@@ -117,7 +117,7 @@ write_command! {
     /// A transaction step that only tests an item.
     Check<E>
 }
-step!(Check);
+step!(Check<E>);
 
 impl<E: DynamoEntity> Check<E> {
     version_method!();

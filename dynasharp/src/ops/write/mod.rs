@@ -20,7 +20,7 @@ pub use modify::Modify;
 pub use once::{Once, TransactOnce, TransactionOnce};
 pub use patch::{DynamoPatch, Patch, PatchField};
 pub use put::{Put, Save};
-pub(crate) use run::{Run, random};
+pub(crate) use run::{Run, random, random_text};
 pub use transact::Transact;
 pub(super) use transaction::check_steps;
 pub use transaction::{Step, Transaction};
@@ -28,6 +28,7 @@ pub use tx::Tx;
 pub use update::Update;
 
 use super::Table;
+use super::capacity::Meters;
 use crate::error::Error;
 use crate::write::{Intent, Verb};
 
@@ -35,14 +36,23 @@ use crate::write::{Intent, Verb};
 #[derive(Clone)]
 pub struct Write {
     table: Table,
-    intent: Intent,
+    pub(super) intent: Intent,
+    /// Its own, where it is a transaction's step.
+    meters: Meters,
+}
+
+/// What a write command is, even if it could not be made.
+#[derive(Clone)]
+struct Origin {
+    table: Table,
+    verb: &'static str,
 }
 
 impl Write {
     /// Boxed, since each builder method moves its command.
     #[inline(always)]
     pub(crate) fn new(table: &Table, intent: Intent) -> Box<Self> {
-        let mut write = Box::new(Self { table: table.clone(), intent });
+        let mut write = Box::new(Self { table: table.clone(), intent, meters: Meters::default() });
         write.intent.delivery = table.delivery();
         write
     }
@@ -52,7 +62,9 @@ impl Write {
         let operation = match self.intent.verb {
             Verb::Put(_) | Verb::Receipt(_) => "PutItem",
             Verb::Delete => "DeleteItem",
-            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch => "ConditionCheck",
+            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch | Verb::Fence(_) => {
+                "ConditionCheck"
+            }
             _ => "UpdateItem",
         };
         error

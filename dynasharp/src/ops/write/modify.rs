@@ -8,6 +8,7 @@ use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, EntityKey, Versioned, key_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Condition;
+use crate::observe::{CommandOutcome, Subject};
 use crate::ops::Table;
 use crate::ops::request::{Settings, settings_methods};
 use crate::value::Attributes;
@@ -65,6 +66,7 @@ impl Table {
     ) -> Modify<K::Entity, F, X> {
         let modify = Modify {
             write: self.keyed(&key, Verb::Modify),
+            table: self.clone(),
             change,
             call,
             attempts: MAX_RACES,
@@ -80,6 +82,7 @@ type Call<E, F, X> = fn(&mut F, &mut E) -> Result<(), X>;
 #[must_use = "a command does nothing until it is sent"]
 pub struct Modify<E, F, X = Error> {
     write: Result<Box<Write>>,
+    table: Table,
     change: F,
     call: Call<E, F, X>,
     attempts: u32,
@@ -134,7 +137,11 @@ impl<E: DynamoEntity, F, X: From<Error>> Modify<E, F, X> {
     /// [`VersionConflict`](crate::ErrorKind::VersionConflict) if the closure leaves another version, and
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the closure changes the table key.
     pub async fn send(mut self) -> Result<E, X> {
-        let (write, session) = ([self.write?], self.settings.start());
+        let command = self.settings.begin(&self.table, Subject::of("modify", E::MEMBERS));
+        let (write, session) = match self.write {
+            Ok(write) => ([write], self.settings.start()),
+            Err(error) => return Ok(command.end(Err(error))?),
+        };
         let Intent { meta, key, .. } = &write[0].intent;
         let mut refusal = None;
         let edit = |stored: &Attributes| {
@@ -155,12 +162,15 @@ impl<E: DynamoEntity, F, X: From<Error>> Modify<E, F, X> {
         };
         let mut run = Run::single(&write, &session);
         run.attempts = self.attempts;
-        match run.commit_editing(&mut None, edit).await {
-            Ok(outcome) => {
-                Ok(<New as Returning<E>>::read(outcome).map_err(|error| write[0].explain(error))?)
-            }
-            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Err(error.into()),
-            Err(error) => Err(refusal.unwrap_or_else(|| error.into())),
+        let outcome = run.commit_editing(&mut None, edit).await;
+        let is_unknown =
+            outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown);
+        if let Some(refusal) = refusal.filter(|_| !is_unknown) {
+            command.set_outcome(CommandOutcome::Refused);
+            return Err(refusal);
         }
+        let read =
+            |outcome| <New as Returning<E>>::read(outcome).map_err(|error| write[0].explain(error));
+        Ok(command.end(outcome.and_then(read))?)
     }
 }

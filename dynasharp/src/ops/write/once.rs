@@ -72,13 +72,14 @@ impl Receipted {
         }
         let home = self.table.home();
         let beside = writes.iter().filter(|write| write.table.name() == home.name());
-        let beside = beside.map(|write| write.intent.meta).filter(|meta| !meta.is_untyped());
-        let entities: Vec<_> = beside.chain(home.written_entities()).collect();
-        entities.iter().try_for_each(|entity| entity.check_room())?;
-        let site = self.table.site(entities.first().copied(), session).await?;
+        let beside = Vec::from_iter(beside.map(|write| write.intent.meta));
+        let (site, entities) = self.table.site_among(beside.into_iter(), session).await?;
         let ttl = match entities.iter().find_map(|entity| entity.ttl) {
             Some(ttl) => Some(ttl.name.to_owned()),
-            None => session.in_time(Box::pin(home.ttl_attribute())).await.flatten(),
+            None => session
+                .in_time(Box::pin(home.inside(session.watch.as_ref()).ttl_attribute()))
+                .await
+                .flatten(),
         };
         let (attempt, marks) = (self.attempt.clone(), site.marks(Receipt::KIND).collect());
         let verb =
@@ -113,11 +114,11 @@ impl Receipted {
     }
 
     /// Any failure may be the work of an earlier call, or hide this one's success.
-    async fn settle<T, E: From<Error>>(
+    async fn settle<T, E>(
         &mut self,
         result: Result<T, Stop<T, E>>,
         session: &Session,
-    ) -> Result<Once<T>, E> {
+    ) -> Result<Once<T>, Stop<T, E>> {
         let stop = match result {
             Ok(value) => return Ok(Once::Applied(value)),
             Err(stop) => stop,
@@ -132,9 +133,9 @@ impl Receipted {
             (Err(unread), _)
                 if !is_unknown && error.is_none_or(|error| error.kind().is_refusal()) =>
             {
-                Err(unread.into())
+                Err(Stop::Failed(unread, None))
             }
-            (_, stop) => Err(stop.into_error()),
+            (_, stop) => Err(stop),
         }
     }
 }
@@ -216,14 +217,14 @@ impl TransactionOnce {
     /// As for [`Transaction::send`], unless it is a repeat. A transaction that fails leaves no
     /// receipt. After [`OutcomeUnknown`](ErrorKind::OutcomeUnknown) it is safe to try again.
     pub async fn send(mut self) -> Result<Once<()>> {
-        let session = &self.transaction.settings.start();
+        let (command, session) = (self.transaction.begin(), &self.transaction.settings.start());
         let sending = async {
-            let (_, writes) = self.transaction.steps.as_mut().map_err(|error| error.clone())?;
+            let writes = self.transaction.steps.as_mut().map_err(|error| error.clone())?;
             writes.push(self.receipt.step(writes, session).await?);
             self.transaction.send_in(session).await
         };
         let result = sending.await.map_err(|error| Stop::Failed(error, Some(())));
-        match self.receipt.settle(result, session).await {
+        match Stop::report(self.receipt.settle(result, session).await, command) {
             Ok(Once::Applied(())) if self.is_reported.swap(true, Relaxed) => Ok(Once::Repeat),
             outcome => outcome,
         }
@@ -250,8 +251,8 @@ impl<F> TransactOnce<F> {
         Fut: Future<Output = Result<T, E>>,
         E: From<Error>,
     {
-        let session = &self.transaction.settings.start();
+        let (command, session) = (self.transaction.begin(), &self.transaction.settings.start());
         let result = self.transaction.run(session, Some(&mut self.receipt)).await;
-        self.receipt.settle(result, session).await
+        Stop::report(self.receipt.settle(result, session).await, command)
     }
 }

@@ -18,23 +18,24 @@ use crate::write::{Delivery, Intent, Overwrite, Verb};
 impl Table {
     /// Stores a new item, or fails with [`AlreadyExists`](crate::ErrorKind::AlreadyExists).
     pub fn create<T: Storable>(&self, entity: &T) -> Put<T> {
-        Put::new(entity.visit_entity(Putting(self, Overwrite::Never)))
+        Put::new(self, "create", entity.visit_entity(Putting(self, Overwrite::Never)))
     }
 
     /// Stores an item, replacing any with its key. If the entity has a version, the stored one
     /// must equal it; 0 stands for no item.
     pub fn put<T: Storable>(&self, entity: &T) -> Put<T> {
-        Put::new(entity.visit_entity(Putting(self, Overwrite::Own)))
+        Put::new(self, "put", entity.visit_entity(Putting(self, Overwrite::Own)))
     }
 
     /// As [`put`](Self::put), but stored attributes that the entity does not model survive, and the
     /// entity is given its new version and stamps.
     pub fn save<'a, E: DynamoEntity>(&self, entity: &'a mut E) -> Save<'a, E> {
-        let put = self.put(entity).set_up(|intent| {
-            if let Verb::Put(put) = &mut intent.verb {
-                put.keeps_unknown = Some(|item| E::from_item(item)?.to_item());
-            }
-        });
+        let put = Put::new(self, "save", entity.visit_entity(Putting(self, Overwrite::Own)))
+            .set_up(|intent| {
+                if let Verb::Put(put) = &mut intent.verb {
+                    put.keeps_unknown = Some(|item| E::from_item(item)?.to_item());
+                }
+            });
         Save { put, entity }
     }
 
@@ -78,7 +79,7 @@ write_command! {
     /// A `create` or a `put`.
     Put<E, R = NewVersion>
 }
-step!(Put);
+step!(Put<E>);
 
 impl<E: Storable, R: Returning<E>> Put<E, R> {
     send_methods!();
@@ -86,8 +87,8 @@ impl<E: Storable, R: Returning<E>> Put<E, R> {
 
 impl<E: Storable> Put<E> {
     fn retyped<R: Returning<E>>(self) -> Put<E, R> {
-        let (write, settings) = self.returning::<R>();
-        Put { write, settings, types: PhantomData }
+        let (write, origin, settings) = self.returning::<R>();
+        Put { write, origin, settings, types: PhantomData }
     }
 
     /// Gives back the entity that was replaced.
@@ -186,6 +187,6 @@ impl<E: DynamoEntity> Save<'_, E> {
 #[diagnostic::do_not_recommend]
 impl<E> Step for Save<'_, E> {
     fn into_write(self) -> Result<Box<Write>> {
-        self.put.write
+        self.put.into_write()
     }
 }

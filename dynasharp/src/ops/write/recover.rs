@@ -120,7 +120,7 @@ impl Run<'_> {
     /// A refusal that came from reading the item may be the work of an earlier run with the caller's
     /// token. A transaction that cannot succeed asks the service.
     pub(super) async fn refuse(&self, step: usize, refusal: Error) -> Error {
-        let Write { table, intent } = &*self.writes[step];
+        let Write { table, intent, .. } = &*self.writes[step];
         if let Token::Callers(_) = self.token
             && refusal.kind().is_refusal()
         {

@@ -79,7 +79,7 @@ pub(super) fn after_races(races: u32) -> Duration {
 }
 
 #[inline]
-pub(super) fn random_text() -> SmolStr {
+pub(crate) fn random_text() -> SmolStr {
     let (mut text, bytes) = ([0; 22], <[u8; 16]>::generate());
     SmolStr::new(base64_simd::URL_SAFE_NO_PAD.encode_as_str(&bytes, text[..].as_out()))
 }
@@ -110,6 +110,10 @@ impl<'a> Run<'a> {
 
     pub(crate) async fn alone(write: Box<Write>, session: &Session) -> Result<()> {
         Run::single(&[write], session).commit(&mut None).await.map(drop)
+    }
+
+    pub(crate) async fn together(writes: &[Box<Write>], session: &Session) -> Result<()> {
+        Run::new(writes, Token::Ours, session).commit(&mut None).await.map(drop)
     }
 
     /// Runs a write whose item has just been read, and tells whether it changed that.
@@ -143,6 +147,9 @@ impl<'a> Run<'a> {
         for races in 0.. {
             if races >= self.attempts.saturating_add(self.detours.min(MAX_RACES)) {
                 break;
+            }
+            if races > 0 {
+                self.session.note_replan();
             }
             // A lost race hands back the current item, so every other attempt follows at once.
             if races > 1 && races.is_multiple_of(2) {
@@ -249,7 +256,7 @@ impl<'a> Run<'a> {
         step: usize,
         edit: &mut dyn FnMut(&Attributes) -> Result<Edit>,
     ) -> Result<Operation, Halt> {
-        let Write { table, intent } = &*self.writes[step];
+        let Write { table, intent, .. } = &*self.writes[step];
         // Another process with the caller's token must make the same request.
         let draw = || match self.token {
             Token::Callers(token) => {
@@ -338,7 +345,7 @@ impl<'a> Run<'a> {
 
     /// Reads a step's item consistently.
     pub(super) async fn read(&mut self, step: usize) -> Result<()> {
-        let Write { table, intent } = &*self.writes[step];
+        let Write { table, intent, .. } = &*self.writes[step];
         let stored = self.fetch(step, Address::new(table, intent.key.clone())).await?;
         self.learn(step, stored.into());
         Ok(())

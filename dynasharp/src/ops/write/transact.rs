@@ -6,6 +6,7 @@ use super::tx::Record;
 use super::{Run, Tx, Write, check_steps};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
+use crate::observe::{Command, CommandOutcome, Subject};
 use crate::ops::Client;
 use crate::ops::request::{Session, Settings, settings_methods};
 use crate::write::Known;
@@ -66,16 +67,26 @@ pub(super) enum Stop<T, E> {
 }
 
 impl<T, E: From<Error>> Stop<T, E> {
-    pub(super) fn into_error(self) -> E {
-        match self {
-            Self::Closure(error) => error,
-            Self::Failed(error, _) => error.into(),
-        }
+    /// Ends the command, and gives the caller's result.
+    pub(super) fn report<U>(result: Result<U, Self>, command: Command) -> Result<U, E> {
+        let result = match result {
+            Ok(value) => Ok(value),
+            Err(Self::Failed(error, _)) => Err(error),
+            Err(Self::Closure(error)) => {
+                command.set_outcome(CommandOutcome::Refused);
+                return Err(error);
+            }
+        };
+        Ok(command.end(result)?)
     }
 }
 
 impl<F> Transact<F> {
     settings_methods!();
+
+    pub(super) fn begin(&mut self) -> Command {
+        self.settings.begin_on(&self.client, Subject::of("transact", &[]))
+    }
 
     /// Gives up with [`Contended`](ErrorKind::Contended) after so many runs of the closure, 100 by
     /// default.
@@ -98,8 +109,8 @@ where
     ///
     /// The closure's, or the first failed step's with [`Error::step`].
     pub async fn send(mut self) -> Result<T, E> {
-        let session = self.settings.start();
-        self.run(&session, None).await.map_err(Stop::into_error)
+        let (command, session) = (self.begin(), self.settings.start());
+        Stop::report(self.run(&session, None).await, command)
     }
 
     pub(super) async fn run(
@@ -110,6 +121,7 @@ where
         let failed = |error| Stop::Failed(error, None);
         for races in 0..self.attempts {
             if races > 0 {
+                session.note_replan();
                 session.pause(after_races(races - 1)).await;
             }
             let (tx, close) = Tx::open(&self.client, session);
@@ -117,6 +129,7 @@ where
                 || failed(Error::new(ErrorKind::Timeout, "the time limit passed in the closure"));
             let result = session.in_time((self.body)(tx)).await.ok_or_else(late)?;
             let mut record = close();
+            session.watch.iter().for_each(|watch| watch.note_tables(record.tables()));
             // One read is of one moment. A refused step has seen its item at another.
             let (result, moments) = match result {
                 Ok(value) if record.has_steps() || once.is_some() => {
@@ -154,6 +167,8 @@ async fn commit(
         known.push(Known::Nothing);
     }
     check_steps(client, &writes, |write| (&write.table, &write.intent.key))?;
-    let run = Run { known, ..Run::new(&writes, Token::Ours, session) };
+    let mut session = session.clone();
+    writes.iter().for_each(|write| session.meters.adopt(&write.meters, &write.table));
+    let run = Run { known, ..Run::new(&writes, Token::Ours, &session) };
     run.commit(&mut None).await.map(drop)
 }

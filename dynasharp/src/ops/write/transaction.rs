@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tokio::sync::Mutex;
 
 use super::returning::Outcome;
@@ -11,6 +11,7 @@ use super::{Run, Write};
 use crate::debug::opaque_debug;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::PrimaryKey;
+use crate::observe::{Command, Subject};
 use crate::ops::request::{Session, Settings, settings_methods};
 use crate::ops::{Client, Table};
 
@@ -29,13 +30,8 @@ pub trait Step {
 impl Client {
     /// Up to 100 writes, on any tables, that all happen or none does.
     pub fn transact_write(&self) -> Transaction {
-        Transaction {
-            steps: Ok((self.clone(), SmallVec::new())),
-            output: |_| Ok(()),
-            token: None,
-            settings: Settings::default(),
-            sent: Arc::default(),
-        }
+        let subject = Subject::of("transact_write", &[]);
+        Transaction::of(self, subject, Ok(SmallVec::new()), Settings::default(), |_| Ok(()))
     }
 }
 
@@ -45,7 +41,9 @@ impl Client {
 /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), you can send a clone again to ask for the answer.
 #[must_use = "a command does nothing until it is sent"]
 pub struct Transaction<T = ()> {
-    pub(super) steps: Result<(Client, Steps)>,
+    client: Client,
+    subject: Subject<'static>,
+    pub(super) steps: Result<Steps>,
     output: fn(Outcome) -> Result<T>,
     token: Option<String>,
     pub(super) settings: Settings,
@@ -56,10 +54,18 @@ opaque_debug!([T] Transaction<T>;);
 
 impl<T> Clone for Transaction<T> {
     fn clone(&self) -> Self {
-        let Self { steps, token, settings, sent, output } = self;
+        let Self { client, subject, steps, token, settings, sent, output } = self;
         let (steps, token, settings, sent) =
             (steps.clone(), token.clone(), settings.clone(), sent.clone());
-        Self { steps, token, settings, sent, output: *output }
+        Self {
+            client: client.clone(),
+            subject: *subject,
+            steps,
+            token,
+            settings,
+            sent,
+            output: *output,
+        }
     }
 }
 
@@ -104,11 +110,15 @@ pub(crate) fn check_steps<'a, S>(
 }
 
 impl Transaction {
-    /// Adds a write. Its own `timeout` and `capacity` give way to the transaction's.
+    /// Adds a write. Its own `timeout` gives way to the transaction's. Its own `capacity` meter counts
+    /// what the transaction consumes on its table.
     pub fn step(mut self, step: impl Step) -> Self {
-        if let Ok((_, writes)) = &mut self.steps {
+        if let Ok(writes) = &mut self.steps {
             match step.into_write() {
-                Ok(write) => writes.push(write),
+                Ok(write) => {
+                    self.settings.meters.adopt(&write.meters, &write.table);
+                    writes.push(write);
+                }
                 Err(error) => self.steps = Err(error.in_step(writes.len())),
             }
         }
@@ -122,13 +132,22 @@ impl Transaction {
 }
 
 impl<T> Transaction<T> {
-    pub(super) fn of_one(
-        write: Result<Box<Write>>,
+    pub(super) fn of(
+        client: &Client,
+        subject: Subject<'static>,
+        steps: Result<Steps>,
         settings: Settings,
         output: fn(Outcome) -> Result<T>,
     ) -> Self {
-        let steps = write.map(|write| (write.table.client().clone(), smallvec![write]));
-        Self { steps, output, token: None, settings, sent: Arc::default() }
+        Self {
+            client: client.clone(),
+            subject,
+            steps,
+            output,
+            token: None,
+            settings,
+            sent: Arc::default(),
+        }
     }
 
     /// It is now another transaction than its clones.
@@ -151,8 +170,8 @@ impl<T> Transaction<T> {
     }
 
     fn writes(&self) -> Result<(&[Box<Write>], Token<'_>)> {
-        let (client, writes) = self.steps.as_ref().map_err(Clone::clone)?;
-        check_steps(client, writes, |write| (&write.table, &write.intent.key))?;
+        let writes = self.steps.as_ref().map_err(Clone::clone)?;
+        check_steps(&self.client, writes, |write| (&write.table, &write.intent.key))?;
         Ok((writes, self.token.as_deref().map_or(Token::Ours, Token::Callers)))
     }
 
@@ -163,7 +182,9 @@ impl<T> Transaction<T> {
     /// If the command is not valid, or a step depends on its stored item.
     pub fn to_request_json(&self) -> Result<String> {
         let (writes, token) = self.writes()?;
-        Run::new(writes, token, &self.settings.start()).show().map(|body| self.settings.show(body))
+        Run::new(writes, token, &self.settings.start())
+            .show()
+            .map(|body| self.settings.show(&self.client, body))
     }
 
     /// Sends the transaction. With no steps it sends nothing.
@@ -171,8 +192,16 @@ impl<T> Transaction<T> {
     /// # Errors
     ///
     /// The first step that failed gives the error that it would alone, with [`Error::step`].
-    pub async fn send(self) -> Result<T> {
-        self.send_in(&self.settings.start()).await
+    pub async fn send(mut self) -> Result<T> {
+        self.begin().end(self.send_in(&self.settings.start()).await)
+    }
+
+    #[inline]
+    pub(super) fn begin(&mut self) -> Command {
+        let command = self.settings.begin_on(&self.client, self.subject);
+        let tables = || self.steps.iter().flatten().map(|write| write.table.name());
+        command.watch().iter().for_each(|watch| watch.note_tables(tables()));
+        command
     }
 
     #[inline]

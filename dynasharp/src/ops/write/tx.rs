@@ -82,8 +82,9 @@ impl Tx {
         steps.into_iter().for_each(|step| self.step(step));
     }
 
-    pub(crate) async fn read<T>(
+    pub(crate) async fn read<T, Found, By>(
         &self,
+        get: &Get<Found, By>,
         at: Address,
         include_expired: bool,
         deciding: Vec<&'static str>,
@@ -92,7 +93,9 @@ impl Tx {
         let position =
             |record: &Record| record.reads.iter().position(|read| read.at.is(&at.table, &at.key));
         let is_known = position(&self.record()).is_some();
-        let item = if is_known { None } else { at.read(&self.session, true).await? };
+        let mut session = self.session.clone();
+        session.meters.adopt(&get.settings.meters, &get.table);
+        let item = if is_known { None } else { at.read(&session, true).await? };
         let mut record = self.record();
         let position = match position(&record) {
             Some(position) => position,
@@ -150,6 +153,11 @@ impl Read {
 impl Record {
     pub(super) fn has_steps(&self) -> bool {
         !self.steps.is_empty()
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = &str> {
+        let written = self.steps.iter().flatten().map(|write| write.table.name());
+        written.chain(self.reads.iter().map(|read| read.at.table.name()))
     }
 
     pub(super) fn read_count(&self) -> usize {

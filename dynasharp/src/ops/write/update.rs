@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::commands::{send_methods, version_method, write_command};
+use super::commands::{send_methods, step, version_method, write_command};
 use super::returning::{MaybeOld, New, Nothing, Old, Returning};
 use super::{DynamoPatch, Patch, PatchField, Write};
 use crate::debug::opaque_debug;
@@ -24,13 +24,13 @@ impl Table {
     ///
     /// Index keys, the version and `updated_at` change with it, in the same request.
     pub fn update<K: EntityKey>(&self, key: K) -> Update<K::Entity> {
-        Update::new(self.keyed(&key, Verb::Update(Vec::new())))
+        Update::new(self, "update", self.keyed(&key, Verb::Update(Vec::new())))
     }
 
     /// As [`update`](Self::update), but creates the item if it is absent or expired. So it must
     /// set every field that is not optional, a collection, or has a default.
     pub fn upsert<K: EntityKey>(&self, key: K) -> Update<K::Entity, Nothing, MaybeOld> {
-        Update::new(self.keyed(&key, Verb::Upsert(Vec::new())))
+        Update::new(self, "upsert", self.keyed(&key, Verb::Upsert(Vec::new())))
             .edit(|intent| intent.note_key_fields(key.fields()))
     }
 }
@@ -223,14 +223,14 @@ impl<E: DynamoEntity, R: Returning<E>, O> Update<E, R, O> {
 impl<E: DynamoEntity, O> Update<E, Nothing, O> {
     /// Gives back the entity as it was.
     pub fn return_old(self) -> Update<E, O, O> {
-        let (write, settings) = self.returning::<Old>();
-        Update { write, settings, types: PhantomData }
+        let (write, origin, settings) = self.returning::<Old>();
+        Update { write, origin, settings, types: PhantomData }
     }
 
     /// Gives back the entity as it is afterwards.
     pub fn return_new(self) -> Update<E, New, O> {
-        let (write, settings) = self.returning::<New>();
-        Update { write, settings, types: PhantomData }
+        let (write, origin, settings) = self.returning::<New>();
+        Update { write, origin, settings, types: PhantomData }
     }
 }
 
@@ -245,9 +245,4 @@ fn splice<K: Sequence>(
     Ok(Change::Splice { elements, in_front })
 }
 
-#[diagnostic::do_not_recommend]
-impl<E, O> crate::ops::Step for Update<E, Nothing, O> {
-    fn into_write(self) -> Result<Box<Write>> {
-        self.write
-    }
-}
+step!(Update<E, Nothing, O>, O);

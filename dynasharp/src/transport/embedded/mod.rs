@@ -6,10 +6,12 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::UNIX_EPOCH;
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Region};
+use aws_smithy_async::time::SharedTimeSource;
 use aws_types::SdkConfig;
 use dynoxide::Database;
 use futures_util::future::select;
@@ -28,23 +30,37 @@ pub struct Engine {
     running: Option<(oneshot::Sender<()>, JoinHandle<()>, Arc<Handle>)>,
 }
 
+struct EngineClock(SharedTimeSource);
+
+impl dynoxide::storage_backend::Clock for EngineClock {
+    fn now_unix_secs(&self) -> u64 {
+        self.now_unix_secs_f64() as u64
+    }
+
+    fn now_unix_secs_f64(&self) -> f64 {
+        self.0.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+}
+
 fn failed(error: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::Configuration, "the embedded engine failed").with_source(error)
 }
 
 impl Engine {
-    pub(crate) fn start(path: Option<&Path>) -> Result<Self> {
-        let database = match path {
-            Some(path) => {
+    /// `time` is a test's clock, for an engine in memory.
+    pub(crate) fn start(path: Option<&Path>, time: Option<SharedTimeSource>) -> Result<Self> {
+        let database = match (path, time.clone()) {
+            (Some(path), _) => {
                 Database::new(path.to_str().ok_or_else(|| failed("the path is not UTF-8"))?)
             }
-            None => Database::memory(),
+            (None, Some(time)) => Database::memory_with_clock(Arc::new(EngineClock(time))),
+            (None, None) => Database::memory(),
         };
-        Self::serve(database.map_err(|error| failed(error.to_string()))?).map_err(failed)
+        Self::serve(database.map_err(|error| failed(error.to_string()))?, time).map_err(failed)
     }
 
     /// The server has its own runtime, so it outlives the caller's and ignores its paused time.
-    fn serve(database: Database) -> std::io::Result<Self> {
+    fn serve(database: Database, time: Option<SharedTimeSource>) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let endpoint = format!("http://{}", listener.local_addr()?);
@@ -72,15 +88,20 @@ impl Engine {
         let runtime = Arc::new(reported.recv().map_err(std::io::Error::other)??);
         // The default client would follow proxy variables, and load certificates.
         let http = aws_smithy_http_client::Builder::new().build_http();
-        let config = SdkConfig::builder()
+        let mut config = SdkConfig::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::from_static("us-east-1"))
             .endpoint_url(endpoint)
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
                 "embedded", "embedded", None, None, "embedded",
             )))
-            .http_client(connections::Connections { http, engine: Arc::downgrade(&runtime) })
-            .build();
+            .http_client(connections::Connections {
+                http,
+                engine: Arc::downgrade(&runtime),
+                time: time.clone(),
+            });
+        config.set_time_source(time);
+        let config = config.build();
         Ok(Self { database, config, running: Some((stop, thread, runtime)) })
     }
 
@@ -89,7 +110,7 @@ impl Engine {
         &self.config
     }
 
-    /// Deletes the items whose TTL has passed by the system clock, as DynamoDB does in its own
+    /// Deletes the items whose TTL has passed by the system's clock or the test's, as DynamoDB does in its own
     /// time, and gives their number. Streams show them as expired.
     ///
     /// # Errors

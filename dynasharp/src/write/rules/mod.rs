@@ -7,6 +7,7 @@ mod condition;
 mod edit;
 mod entity;
 mod expiry;
+mod fence;
 mod immutable;
 mod index_keys;
 mod limits;
@@ -26,6 +27,7 @@ mod validation;
 mod version;
 
 pub(crate) use expiry::test as expired;
+pub(crate) use fence::TOKEN;
 pub(crate) use repair::stale_index_keys;
 pub(crate) use seen::unchanged;
 pub(crate) use version::first as first_version;
@@ -109,6 +111,7 @@ fn draw_up(
     presence::require(draft);
     entity::require(draft);
     parts::require(draft);
+    fence::require(draft);
     version::require(draft);
     condition::require(draft);
     if draft.stored.is_some() {
@@ -181,7 +184,7 @@ impl<'a> Draft<'a> {
         let kind = match intent.verb {
             Verb::Put(_) | Verb::Receipt(_) => Kind::Put,
             Verb::Delete => Kind::Delete,
-            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch => Kind::Check,
+            Verb::Check { .. } | Verb::Reclaim(_) | Verb::Watch | Verb::Fence(_) => Kind::Check,
             _ => Kind::Update,
         };
         let (meta, sources) = (intent.meta, Loaded::default());
