@@ -2,6 +2,7 @@ example shop | expect_lines 'by_author' 'Paid: orders [1]' 'Placed: orders []'
 example cart | expect_lines 'list_append(if_not_exists(' 'total_cents: 1650' 'promo_codes: {"SAVE10"}, item_count: 2'
 example totals | expect_lines 'alice has ordered for 1749 cents' 'bob has ordered for 0 cents'
 example leader | expect_lines 'worker 2 must wait' 'worker 2 leads with token 2' 'Err(LeaseLost)' 'is by worker 2'
+example similar | expect_lines 'password: Resetting a forgotten password' 'damaged: Returning a damaged parcel'
 
 model=../shared/data/AnOnlineShop_14.json
 if [ -f "$model" ]; then

@@ -14,7 +14,7 @@ start_moto() {
 start_moto DYNASHARP_TEST_ENDPOINT
 INITIAL_NO_AUTH_ACTION_COUNT=3 start_moto DYNASHARP_TEST_SIGNING_ENDPOINT
 # moto is not safe for concurrent requests.
-DYNASHARP_TEST_PYTHON=$python DYNASHARP_TEST_NODE=node \
+DYNASHARP_TEST_PYTHON=$python DYNASHARP_TEST_NODE=node DYNASHARP_TEST_NO_VECTORS=1 \
     cargo test --test integration -- --test-threads 1 --nocapture
 
 admin() {

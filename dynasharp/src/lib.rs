@@ -84,13 +84,13 @@ pub use crate::expr::{Condition, legacy};
 pub use crate::observe::{CommandEvent, CommandOutcome};
 pub use crate::ops::{
     Acquire, BatchItem, Capacity, Client, Computed, Cursor, CursorKey, Deletable, DynamoPatch,
-    Findable, Lease, Once, Page, Patch, Save, Table, Transact, TransactOnce, TransactionOnce, Tx,
-    UniqueKey,
+    Findable, Hit, Lease, Once, Page, Patch, Save, Table, Transact, TransactOnce, TransactionOnce,
+    Tx, UniqueKey,
 };
 pub use crate::schema::{Drift, Schema};
 #[cfg(feature = "embedded")]
 pub use crate::transport::Engine;
-pub use crate::value::{AttributeType, Attributes, DynamoValue, Number, convert};
+pub use crate::value::{AttributeType, Attributes, DynamoValue, Number, Vector, convert};
 
 /// The derives, their traits, and the types that most programs name.
 pub mod prelude {

@@ -8,17 +8,17 @@ pub use std::string::String;
 
 pub use crate::AttributeValue;
 pub use crate::entity::{
-    DerivedKey, DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, EntityMeta, Envelope,
-    FieldRule, IndexMeta, Item, Keyed, Projected, Readable, Rules, Scannable, SetMember, Single,
-    Source, Storable, UniqueMeta, Variant, Visitor, When, markers, validated,
+    DerivedKey, Distance, DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, EntityMeta,
+    Envelope, FieldRule, IndexMeta, Item, Keyed, Projected, Readable, Rules, Scannable, SetMember,
+    Single, Source, Storable, UniqueMeta, Variant, VectorMeta, Visitor, When, markers, validated,
 };
 pub use crate::error::Result;
 pub use crate::expr::{Flattened, Operand, Path, Projecting, kind, role};
 pub use crate::key::{Case, Fields, Format, Input, KeyAttribute, KeyForm, Segment, Slot, Template};
 pub use crate::ops::write::{Write, delete_member, returning::Returning};
 pub use crate::ops::{
-    BatchItem, Computed, Deletable, DynamoPatch, Index, KeyCondition, Select, SortField, Table,
-    UniqueKey, Update, access,
+    BatchItem, Computed, Deletable, DynamoPatch, Index, KeyCondition, Searchable, Select, Similar,
+    SortField, Table, UniqueKey, Update, access,
 };
 pub use crate::schema::{check_set_member, check_unique};
 pub use crate::value::{

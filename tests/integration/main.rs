@@ -45,6 +45,7 @@ mod transact;
 mod transactions;
 mod updates;
 mod values;
+mod vectors;
 mod wire;
 mod write_model;
 mod writes;

@@ -43,6 +43,12 @@ fn with_account(config: Builder) -> Builder {
     config.credentials_provider(SharedCredentialsProvider::new(credentials.build()))
 }
 
+#[derive(DynamoEntity)]
+#[dynamo(partition_key = "POINT", vector_index(nearest, vector = at, distance = euclidean))]
+struct Point {
+    at: dynasharp::Vector<1>,
+}
+
 #[tokio::test]
 async fn both_senders_and_table_operations_choose_one_url_and_signing_scope() {
     const ARN: &str = "arn:aws:dynamodb:us-east-1:444455556666:table/Shop";
@@ -91,6 +97,16 @@ async fn both_senders_and_table_operations_choose_one_url_and_signing_scope() {
             let requests = faults.take_requests();
             let routes = Vec::from_iter(requests.iter().map(|sent| (&*sent.url, scope(sent))));
             assert_eq!(routes, [(url, scope(&requests[4])); 5], "{sender:?}");
+
+            faults.script(vec![Fault::reply(r#"{"SearchResults": []}"#); 3]);
+            table.search(Point::nearest([1.0])).top(1).await.unwrap();
+            table.client().sdk().search_vectors().table_name(name).send().await.unwrap();
+            table.get(key()).send().await.unwrap();
+            let [ours, sdks, get] = &faults.take_requests()[..] else {
+                panic!("not three requests")
+            };
+            assert_eq!((&ours.url, scope(ours), &*get.url), (&sdks.url, scope(sdks), url));
+            assert_eq!(ours.url.contains("search-"), url.starts_with("https"), "{}", ours.url);
         }
     }
 }

@@ -30,5 +30,6 @@ pages! {
     streams: "docs/streams",
     tables: "docs/tables",
     testing: "docs/testing",
+    vectors: "docs/vectors",
     writes: "docs/writes",
 }

@@ -1,5 +1,7 @@
 //! The rules that span attributes. Those about types are the compiler's: see `metadata`.
 
+use quote::ToTokens;
+
 use super::model::{Case, Entity, Index, Key, Unique, distinct};
 use crate::errors::Errors;
 use crate::field::Storage;
@@ -15,6 +17,7 @@ pub fn entity(entity: &Entity<'_>, errors: &mut Errors) {
         predicates,
         key_style,
         uniques,
+        vector_indexes,
     ];
     rules.iter().for_each(|rule| rule(entity, errors));
 }
@@ -48,7 +51,8 @@ fn attribute_names(entity: &Entity<'_>, errors: &mut Errors) {
         }
         taken.push(name.value());
     }
-    let index_keys = entity.indexes.iter().map(|index| index.keys().collect::<Vec<_>>());
+    let index_keys =
+        entity.indexes.iter().map(|index| index.keys().chain(index.filters()).collect::<Vec<_>>());
     for keys in std::iter::once(entity.table_keys().collect()).chain(index_keys) {
         let repeats = keys.iter().enumerate().filter(|(at, key)| {
             keys[..*at].iter().any(|earlier| earlier.attribute == key.attribute)
@@ -176,6 +180,31 @@ fn uniques(entity: &Entity<'_>, errors: &mut Errors) {
         if let Some(field) = fields.into_iter().find(|field| managed.contains(field)) {
             let name = &entity.field(field).ident;
             errors.add(&key.at, format!("`{name}` is set by each write, not by you, so it cannot be unique; take it out of the key"));
+        }
+    }
+}
+
+fn vector_indexes(entity: &Entity<'_>, errors: &mut Errors) {
+    let declared = entity.indexes.iter().filter_map(|index| Some((index, index.vector.as_ref()?)));
+    for (position, (index, vector)) in declared.enumerate() {
+        if position == 5 {
+            errors.add(&index.method, "a table has at most 5 vector indexes; drop one, or move the vector to a table of its own");
+        }
+        if let Some(filter) = vector.filters.get(18) {
+            errors.add(
+                &filter.at,
+                "a vector index has at most 18 filters; test the rest on the hits",
+            );
+        }
+        let filters = vector
+            .filters
+            .iter()
+            .map(|key| (entity.fields_of(std::iter::once(key))[0], key.at.clone()));
+        for (field, at) in filters.chain([(vector.field, vector.at.to_token_stream())]) {
+            let field = entity.field(field);
+            if field.storage == Storage::KeyOnly || !field.aliases.is_empty() {
+                errors.add(at, format!("a vector index reads one attribute for each field, so `{}` can have no `alias` or `key_only`", field.ident));
+            }
         }
     }
 }

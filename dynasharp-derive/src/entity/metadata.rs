@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 
 use super::model::{
     Case, Entity, Format, Index, Input, Key, KeyForm, Origin, Segment, Slot, Style, Unique,
-    distinct,
+    VectorIndex, distinct,
 };
 use crate::field::{Field, Storage};
 use crate::naming::{here, name_hash};
@@ -260,6 +260,7 @@ impl<'a> Writer<'a> {
             let (mask, arguments) = (self.mask(fields), self.arguments(fields));
             quote_spanned!(here(predicate.span())=> __d::When { text: #text, sources: #mask, test: |__fields| __d::Ok((#predicate)(#arguments)) })
         }));
+        let vector = optional(index.vector.as_ref().map(|vector| self.vector(position, vector)));
         let tested = index.when.as_ref().map_or(0, |(fields, _)| self.mask(fields));
         let inputs = distinct(index.keys().flat_map(Key::slots).map(|slot| slot.input));
         let inputs = inputs.into_iter().map(input_constant);
@@ -275,8 +276,25 @@ impl<'a> Writer<'a> {
                 projected: __d::Projected::#projected,
                 when: #when,
                 membership: #tested #(| #inputs.sources_if_optional())*,
+                vector: #vector,
             };
         });
+    }
+
+    fn vector(&mut self, position: usize, vector: &VectorIndex) -> TokenStream {
+        let mut filters = Vec::new();
+        for (number, key) in vector.filters.iter().enumerate() {
+            let (own, input) = (format_ident!("__FILTER{position}_{number}"), key.slots()[0].input);
+            let (field, input) = (self.entity.typed(input).constant, input_constant(input));
+            self.out.extend(quote_spanned!(here(key.at.span())=> const #own: __d::KeyAttribute = __d::KeyAttribute::filter(&#field.meta, &#input);));
+            filters.push(own);
+        }
+        let (own, distance) = (format_ident!("__VECTOR{position}"), &vector.distance);
+        let field = &self.entity.field(vector.field).constant;
+        self.out.extend(quote_spanned! {here(vector.at.span())=>
+            const #own: __d::VectorMeta = __d::VectorMeta::new(&#field.meta, __d::Distance::#distance, &[#(&#filters),*]);
+        });
+        quote!(&#own)
     }
 
     fn unique(&mut self, position: usize, Unique { method, key }: &'a Unique) {

@@ -8,6 +8,7 @@ mod model;
 mod parse;
 mod query;
 mod rules;
+mod search;
 mod settings;
 mod template;
 

@@ -153,11 +153,24 @@ pub struct Index {
     pub projection: Option<(Ident, Vec<usize>)>,
     /// The positions of the fields, and the predicate.
     pub when: Option<(Vec<usize>, TokenStream)>,
+    pub vector: Option<VectorIndex>,
+}
+
+pub struct VectorIndex {
+    /// The position of the vector's field, and where it is named.
+    pub field: usize,
+    pub at: Ident,
+    pub distance: Ident,
+    pub filters: Vec<Key>,
 }
 
 impl Index {
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.partition.iter().chain(&self.sort)
+    }
+
+    pub fn filters(&self) -> &[Key] {
+        self.vector.as_ref().map_or(&[], |vector| &vector.filters)
     }
 }
 

@@ -40,6 +40,10 @@ pub fn expand(entity: &Entity<'_>, errors: &mut Errors) -> TokenStream {
         );
         let access =
             if index.projection.is_some() { quote!(__d::access::Partial<#scope>) } else { scope };
+        if let Some(vector) = &index.vector {
+            out.extend(super::search::expand(entity, position, vector, &access));
+            continue;
+        }
         let handle = format_ident!(
             "{}_INDEX",
             index.method.unraw().to_string().to_uppercase(),

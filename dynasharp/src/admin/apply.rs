@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::{
-    BillingMode, DeleteGlobalSecondaryIndexAction, GlobalSecondaryIndexUpdate, TableDescription,
+    DeleteGlobalSecondaryIndexAction, DeleteVectorIndexAction, GlobalSecondaryIndexUpdate,
+    TableDescription, VectorIndexUpdate,
 };
 
 use super::wait::check_limit;
@@ -11,7 +12,7 @@ use super::{Backfill, BackfillReport};
 use crate::error::{Details, Error, ErrorKind, Result};
 use crate::ops::lacks_description;
 use crate::ops::{Table, time_limited};
-use crate::schema::{Drift, Layout, Plan, Remedy, Schema};
+use crate::schema::{Drift, Layout, Plan, Remedy, Schema, found_indexes, provisioned_units};
 
 /// Building an index over a large table takes hours.
 const DEFAULT_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -89,7 +90,7 @@ enum Step {
 }
 
 impl<'a> Apply<'a> {
-    /// Removes a global index that the code does not declare, or declares otherwise; in that case
+    /// Removes a global or vector index that the code does not declare, or declares otherwise; in that case
     /// it is then added as declared. An index that matches the code stays.
     pub fn remove_index(mut self, name: impl Into<String>) -> Self {
         self.removals.push(name.into());
@@ -237,14 +238,15 @@ fn next_step(
     for name in
         removals.iter().filter(|name| layout.indexes.iter().all(|index| index.name != *name))
     {
-        if found.local_secondary_indexes().iter().any(|index| index.index_name() == Some(name)) {
-            return Err(Error::request(format!(
-                "`{name}` is a local index, which lasts as long as its table"
-            )));
+        match found_indexes(found).find(|index| index.name == name) {
+            Some(index) if index.is_global => steps.push(Step::Remove(name.clone())),
+            Some(_) => {
+                return Err(Error::request(format!(
+                    "`{name}` is a local index, which lasts as long as its table"
+                )));
+            }
+            None => {}
         }
-        let exists =
-            found.global_secondary_indexes().iter().any(|index| index.index_name() == Some(name));
-        steps.extend(exists.then(|| Step::Remove(name.clone())));
     }
     for difference in &plan.differences {
         let index = difference.drift.as_ref().and_then(Drift::index).unwrap_or_default().to_owned();
@@ -287,30 +289,26 @@ async fn perform(
             update.set_stream_specification(schema.stream_specification()),
             "turned on the stream".to_owned(),
         ),
+        Step::Remove(name)
+            if found_indexes(found).any(|index| index.name == name && index.vector.is_some()) =>
+        {
+            let delete = DeleteVectorIndexAction::builder().index_name(name).build().ok();
+            let delete = VectorIndexUpdate::builder().set_delete(delete).build();
+            (update.vector_index_updates(delete), format!("removed the index `{name}`"))
+        }
         Step::Remove(name) => {
             let delete = DeleteGlobalSecondaryIndexAction::builder().index_name(name).build().ok();
             let delete = GlobalSecondaryIndexUpdate::builder().set_delete(delete).build();
             (update.global_secondary_index_updates(delete), format!("removed the index `{name}`"))
         }
         Step::Add(name) => {
-            let is_on_demand =
-                found.billing_mode_summary().and_then(|billing| billing.billing_mode())
-                    == Some(&BillingMode::PayPerRequest);
-            let units = found
-                .provisioned_throughput()
-                .and_then(|units| units.read_capacity_units().zip(units.write_capacity_units()));
             let index = layout
                 .indexes
                 .iter()
                 .find(|index| index.name == name)
                 .ok_or_else(lacks_description)?;
-            let (attributes, create) = schema
-                .index_request(index, units.filter(|(read, _)| !is_on_demand && *read > 0))?;
-            let create = GlobalSecondaryIndexUpdate::builder().create(create).build();
             (
-                update
-                    .set_attribute_definitions(Some(attributes))
-                    .global_secondary_index_updates(create),
+                schema.adding_index(update, index, provisioned_units(found))?,
                 format!("added the index `{name}`"),
             )
         }

@@ -138,13 +138,12 @@ impl<'a> Backfill<'a> {
         new: &[&str],
     ) -> Self {
         let indexes = layout.indexes.iter().filter(|index| new.contains(&index.name));
-        let only: BTreeSet<_> = indexes
-            .flat_map(|index| index.key.attributes())
-            .map(|(name, _)| name.clone())
-            .collect();
+        let only: BTreeSet<_> =
+            indexes.flat_map(|index| index.attributes()).map(|(name, _)| name.clone()).collect();
         let live = found_indexes(table).filter(|index| !new.contains(&index.name));
-        let live =
-            live.flat_map(|index| index.key).map(|key| key.attribute_name().to_owned()).collect();
+        let live = live
+            .flat_map(|index| Vec::from_iter(index.key.attributes().map(|(name, _)| name.clone())))
+            .collect();
         self.scope = Scope { rewritten: &only - &live, only: Some(only) };
         self
     }

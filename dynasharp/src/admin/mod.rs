@@ -8,6 +8,7 @@ mod claims;
 mod control;
 mod create;
 mod findings;
+mod searchable;
 mod spellings;
 mod sweep;
 mod ttl;

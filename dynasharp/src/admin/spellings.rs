@@ -1,6 +1,6 @@
 //! Stored spellings that a read accepts, but that do harm elsewhere.
 
-use crate::entity::{EntityMeta, Loaded};
+use crate::entity::{EntityMeta, IndexMeta, Loaded};
 use crate::key::{KeyAttribute, KeyForm, KeyValue};
 use crate::value::{Attributes, Scalar, Shape, Value};
 
@@ -15,11 +15,12 @@ pub(super) fn hidden_key(entity: &EntityMeta, item: &Attributes) -> Option<Strin
         let fields = Loaded::from_item(entity, key.sources, item).ok()?;
         let text = stored.as_text().unwrap_or_default();
         // A query's last condition takes in a time at any precision.
-        let is_last = entity
-            .indexes
-            .iter()
-            .filter(|index| index.keys().any(|own| own.name == key.name))
-            .all(|index| index.sort.last().is_some_and(|last| last.name == key.name));
+        let is_last = entity.filters().all(|filter| filter.name != key.name)
+            && entity
+                .indexes
+                .iter()
+                .filter(|index| index.keys().any(|own| own.name == key.name))
+                .all(|index| index.sort.last().is_some_and(|last| last.name == key.name));
         let is_found = match input.read(&fields).ok()? {
             Scalar::Time(time, style) if is_last => time
                 .texts_around(style)
@@ -34,7 +35,25 @@ pub(super) fn hidden_key(entity: &EntityMeta, item: &Attributes) -> Option<Strin
             )
         })
     };
-    entity.index_keys.iter().copied().find_map(problem)
+    let mut keys = entity.index_keys.iter().copied().chain(entity.filters());
+    keys.find_map(problem)
+        .or_else(|| entity.indexes.iter().find_map(|index| unindexed(index, item)))
+}
+
+/// When a vector index is built, it passes over an item that it would refuse in a write.
+fn unindexed(index: &IndexMeta, item: &Attributes) -> Option<String> {
+    item.get(index.vector?.field.name).filter(|vector| !vector.is_null())?;
+    let is_empty = |key: &&KeyAttribute| {
+        item.get(key.name)
+            .is_some_and(|value| KeyValue::from_value(value).is_ok_and(|value| value.len() == 0))
+    };
+    let is_null = |key: &&KeyAttribute| item.get(key.name).is_some_and(Value::is_null);
+    let key =
+        index.keys().find(is_empty).or_else(|| index.filters().iter().copied().find(is_null))?;
+    Some(format!(
+        "`{}` is NULL or empty, which keeps the item out of `{}`; give it a value, or remove it",
+        key.name, index.name
+    ))
 }
 
 /// The path of a field that a map holds under two names, with different values.

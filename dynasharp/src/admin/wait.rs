@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::Table;
+use crate::schema::found_indexes;
 
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -34,19 +35,18 @@ pub(super) fn pending(table: Option<&TableDescription>) -> Option<String> {
             table.table_status().map_or("of unknown status", TableStatus::as_str)
         ));
     }
-    let index = table
-        .global_secondary_indexes()
-        .iter()
-        .find(|index| index.index_status() != Some(&IndexStatus::Active))?;
+    let index = found_indexes(table)
+        .find(|index| index.is_global && index.status != Some(&IndexStatus::Active))?;
     Some(format!(
         "the index `{}` is {}",
-        index.index_name().unwrap_or_default(),
-        index.index_status().map_or("of unknown status", IndexStatus::as_str)
+        index.name,
+        index.status.map_or("of unknown status", IndexStatus::as_str)
     ))
 }
 
 impl Table {
-    /// Waits until the table and its global indexes are active, for up to five minutes.
+    /// Waits until the table and its global indexes are active, and its vector indexes answer a
+    /// search, for up to five minutes.
     pub fn wait_until_active(&self) -> WaitUntilActive {
         WaitUntilActive { table: self.clone(), limit: DEFAULT_WAIT }
     }
@@ -62,10 +62,7 @@ impl Table {
         let (mut pause, mut unlisted_looks) = (FIRST_PAUSE, 0);
         loop {
             let lists = |table: &TableDescription, name| {
-                table
-                    .global_secondary_indexes()
-                    .iter()
-                    .any(|index| index.index_name() == Some(name))
+                found_indexes(table).any(|index| index.is_global && index.name == name)
             };
             let unlisted = latest
                 .as_ref()
@@ -73,7 +70,14 @@ impl Table {
             unlisted_looks = if unlisted.is_some() { unlisted_looks + 1 } else { 0 };
             let unlisted =
                 unlisted.map(|name| format!("the table does not list the global index `{name}`"));
-            let Some(state) = unlisted.or_else(|| pending(latest.as_ref())) else { return Ok(()) };
+            let state = match (unlisted.or_else(|| pending(latest.as_ref())), &*latest) {
+                (None, Some(table)) => {
+                    self.unsearchable(table, deadline.max(Instant::now() + FIRST_LOOK_LIMIT))
+                        .await?
+                }
+                (state, _) => state,
+            };
+            let Some(state) = state else { return Ok(()) };
             let not_active = |message| {
                 Err(Error::new(ErrorKind::TableNotActive, message)
                     .in_operation("DescribeTable", self.name()))

@@ -260,6 +260,7 @@ pub(crate) fn untyped_meta(
                 projected: Projected::All,
                 when: None,
                 membership: 0,
+                vector: None,
             });
             keep(EntityMeta { partition, sort, indexes: keep([index]), ..UNTYPED })
         },

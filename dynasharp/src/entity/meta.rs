@@ -1,6 +1,6 @@
 //! What the derive knows about an entity, and the questions that the runtime asks of it.
 
-use super::{Loaded, Rules, bits};
+use super::{Loaded, Rules, VectorMeta, bits};
 use crate::error::{Error, Result};
 use crate::key::{Fields, Input, KeyAttribute, Parts, PrimaryKey, Template};
 use crate::value::{
@@ -53,6 +53,7 @@ pub struct IndexMeta {
     pub when: Option<When>,
     /// The sources that decide whether an item is in the index.
     pub membership: u64,
+    pub vector: Option<&'static VectorMeta>,
 }
 
 /// A templated attribute that exists only for indexes.
@@ -84,6 +85,12 @@ pub struct When {
 pub struct SetMember {
     pub entity: &'static EntityMeta,
     pub fields: Option<&'static [&'static FieldMeta]>,
+}
+
+impl SetMember {
+    pub(crate) fn read_fields(&self) -> Vec<&'static FieldMeta> {
+        self.fields.map_or_else(|| self.entity.record.all_fields(), <[_]>::to_vec)
+    }
 }
 
 impl IndexMeta {
@@ -176,7 +183,12 @@ impl EntityMeta {
     /// The plain index keys that read as a default where they are missing, and so leave older items
     /// out of their index until the default is written.
     pub(crate) fn defaulted_index_keys(&self) -> impl Iterator<Item = (&'static FieldMeta, Value)> {
-        let fields = self.index_keys.iter().filter_map(|key| self.record.field(key.name));
+        let filters = self.filters().enumerate().filter(|(at, filter)| {
+            let mut earlier = self.index_keys.iter().copied().chain(self.filters().take(*at));
+            earlier.all(|other| other.name != filter.name)
+        });
+        let keys = self.index_keys.iter().copied().chain(filters.map(|(_, filter)| filter));
+        let fields = keys.filter_map(|key| self.record.field(key.name));
         fields.filter_map(|field| {
             Some((field, (field.missing)().filter(|default| !default.is_null())?))
         })
@@ -386,6 +398,7 @@ impl EntityMeta {
         };
         let is_key = find_key(index.partition, name).is_some()
             || find_key(index.sort, name).is_some()
+            || find_key(index.filters(), name).is_some()
             || self.table_key_named(name).is_some();
         Some(if is_key { "" } else { name })
     }

@@ -15,6 +15,8 @@ mod loaded;
 mod meta;
 mod storable;
 mod traits;
+#[allow(missing_docs)]
+mod vector;
 mod write;
 
 pub use declared::{FieldRule, Rules, UniqueMeta, markers, validated};
@@ -31,4 +33,5 @@ pub use traits::{
     DynamoEntity, DynamoEntitySet, DynamoProjection, EntityKey, Keyed, Lookup, Readable, Scannable,
     SetKey, Single, Variant, Version, Versioned,
 };
+pub use vector::{Distance, VectorMeta};
 pub(crate) use write::{MAX_ITEM_SIZE, check_item_size, key_of, write_key, write_unmanaged};

@@ -15,7 +15,7 @@ pub enum Drift {
         /// The index's name.
         index: String,
     },
-    /// An index has other key attributes or types.
+    /// An index has other key attributes or types, or another vector or distance, or lacks a filter.
     IndexKeys {
         /// The index's name.
         index: String,

@@ -84,6 +84,8 @@ operands! {
     [] &str => Arc<str>: |text| text.into();
     [] &str => Cow<'static, str>: |text| text.to_owned().into();
     [] &str => Value: |text| Value::S(text.to_owned());
+    [const N: usize] [f32; N] => crate::Vector<N>: |array| array.into();
+    [const N: usize] &[f32; N] => crate::Vector<N>: |array| (*array).into();
     [T: Clone] &[T] => Vec<T>: |slice| slice.to_vec();
     [T: Clone, const N: usize] &[T; N] => Vec<T>: |array| array.to_vec();
     [T, O: Operand<T>, const N: usize] [O; N] => Vec<T>: |array| array.map(O::into_value).into();

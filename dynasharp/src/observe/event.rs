@@ -49,6 +49,8 @@ pub struct CommandEvent {
     pub throttling_reasons: Vec<String>,
     /// The capacity units that its successful requests consumed.
     pub capacity: f64,
+    /// The bytes that a vector search is billed for.
+    pub search_bytes: f64,
     /// The items that DynamoDB read for it, before any filter.
     pub items_read: u64,
     /// The items that a read gave to its caller or counted, or that `delete_all` deleted.

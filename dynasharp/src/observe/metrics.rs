@@ -52,6 +52,7 @@ pub(crate) fn record(event: &CommandEvent) {
         ("dynasharp.replans", event.replans),
         ("dynasharp.throttles", event.throttles),
         ("dynasharp.items_read", event.items_read),
+        ("dynasharp.search_bytes", event.search_bytes as u64),
     ];
     for (name, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
         counter!(name, with(None)).increment(count);

@@ -1,6 +1,6 @@
 //! Capacity meters.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Table;
 use crate::schema::bare_name;
@@ -19,7 +19,13 @@ use crate::wire::usage::Usage;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Capacity(Arc<Mutex<f64>>);
+pub struct Capacity(Arc<Mutex<Totals>>);
+
+#[derive(Debug, Default)]
+struct Totals {
+    units: f64,
+    search_bytes: f64,
+}
 
 impl Capacity {
     /// A meter at zero.
@@ -29,11 +35,16 @@ impl Capacity {
 
     /// The units that successful requests have reported, indexes included.
     pub fn units(&self) -> f64 {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.totals().units
     }
 
-    fn add(&self, units: f64) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += units;
+    /// The bytes that vector searches are billed for, which are no part of the units.
+    pub fn search_bytes(&self) -> f64 {
+        self.totals().search_bytes
+    }
+
+    fn totals(&self) -> MutexGuard<'_, Totals> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -71,7 +82,10 @@ impl Meters {
                 self.0.iter().filter(|(_, table)| table.as_ref().is_none_or(is_charged)).collect();
             due.sort_by_key(|(meter, _)| Arc::as_ptr(&meter.0));
             due.dedup_by_key(|(meter, _)| Arc::as_ptr(&meter.0));
-            due.into_iter().for_each(|(meter, _)| meter.add(units * copies));
+            for mut totals in due.into_iter().map(|(meter, _)| meter.totals()) {
+                totals.units += units * copies;
+                totals.search_bytes += usage.search_bytes * copies;
+            }
         }
     }
 }

@@ -232,10 +232,15 @@ pub(super) fn read_options<T: Readable>(consistent: bool) -> wire::get::Options<
 /// `names` and what is needed to tell and read the members, or `None` for whole items.
 pub(super) fn projected_names<'a>(
     members: &[SetMember],
-    mut names: Vec<&'a str>,
+    names: Vec<&'a str>,
 ) -> Option<Vec<&'a str>> {
-    for SetMember { entity, fields } in members {
-        for field in (*fields)? {
+    members.iter().all(|member| member.fields.is_some()).then(|| modelled_names(members, names))
+}
+
+/// `names` and what is needed to tell the members and to read their fields.
+pub(super) fn modelled_names<'a>(members: &[SetMember], mut names: Vec<&'a str>) -> Vec<&'a str> {
+    for member @ SetMember { entity, .. } in members {
+        for field in member.read_fields() {
             match entity.source_of(field.name).filter(|_| field.key_only) {
                 Some(source) => names.extend(entity.homes_of(source).map(|(name, ..)| name).next()),
                 None => field.names().for_each(|name| names.push(name)),
@@ -254,5 +259,5 @@ pub(super) fn projected_names<'a>(
     names.retain(|name| !name.is_empty());
     names.sort_unstable();
     names.dedup();
-    Some(names)
+    names
 }

@@ -27,8 +27,8 @@ pub(crate) use describe::lacks_description;
 pub use get::{ByKey, Findable, Get};
 pub use lease::{Acquire, Lease, LeaseCheck};
 pub use read::{
-    Computed, Cursor, CursorKey, GlobalQuery, Index, Items, KeyCondition, Page, Query, Read, Scan,
-    Select, SortField, access,
+    Computed, Cursor, CursorKey, GlobalQuery, Hit, Index, Items, KeyCondition, Page, Query,
+    Ranking, Read, Scan, Search, Searchable, Select, Similar, SortField, access,
 };
 pub(crate) use sdk_call::time_limited;
 pub use table::Table;

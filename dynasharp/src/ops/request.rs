@@ -115,6 +115,7 @@ impl Session {
         self.meters.charge(&usage, copies);
         if let Some(mut event) = self.watch.as_ref().map(|watch| watch.event()) {
             event.capacity += copies * usage.units.iter().map(|(_, units)| units).sum::<f64>();
+            event.search_bytes += copies * usage.search_bytes;
             event.items_read += usage.items_read;
         }
     }

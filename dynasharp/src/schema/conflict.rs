@@ -1,11 +1,13 @@
 //! Why entities cannot share a table. These are `const fn`s, so that an entity set's build error
 //! and `including`'s run-time error come from the same code.
 
-use crate::entity::{EntityMeta, IndexMeta, Projected, SetMember, UniqueMeta};
+use crate::entity::{EntityMeta, IndexMeta, Projected, SetMember, UniqueMeta, VectorMeta};
 use crate::key::KeyAttribute;
 use crate::value::{AttributeType, Message, same_text};
 
 const MAX_LOCAL_INDEXES: usize = 5;
+const MAX_VECTOR_INDEXES: usize = 5;
+const MAX_FILTERS: usize = 18;
 const MAX_PROJECTED: usize = 100;
 
 /// `for`, which a `const fn` lacks.
@@ -84,7 +86,7 @@ const fn rivalry(a: &UniqueMeta, b: &UniqueMeta) -> Message {
 pub(super) const fn conflict_of_last(members: &[SetMember], is_set: bool) -> Option<Message> {
     let Some((SetMember { entity: b, .. }, earlier)) = members.split_last() else { return None };
     each!(SetMember { entity: a, .. } in earlier => {
-        first_of!(key_names(a, b), key_types(a, b), key_types(b, a), indexes(a, b), ttl(a, b), ttl(b, a), coinciding_keys(a, b, is_set));
+        first_of!(key_names(a, b), key_types(a, b), key_types(b, a), indexes(a, b), vectors(a, b), vectors(b, a), ttl(a, b), ttl(b, a), coinciding_keys(a, b, is_set));
         each!(unique in b.rules.uniques => {
             if let Some(other) = rival(a.rules.uniques, unique) {
                 return Some(between(a, b, [rivalry(other, unique).as_str(), "", ""]));
@@ -94,8 +96,17 @@ pub(super) const fn conflict_of_last(members: &[SetMember], is_set: bool) -> Opt
     // A limit that was passed before has been reported before.
     let ((locals, projected, _), (locals_before, projected_before, other)) =
         (totals(members), totals(earlier));
+    let ((vectors, filters, most), (vectors_before, filters_before, most_before)) =
+        (vector_totals(members), vector_totals(earlier));
+    // Each vector and each filter counts as a projected attribute.
+    let (projected, projected_before) =
+        (projected + vectors + filters, projected_before + vectors_before + filters_before);
     let problem = if locals > MAX_LOCAL_INDEXES && locals_before <= MAX_LOCAL_INDEXES {
         "a table has at most 5 local indexes"
+    } else if vectors > MAX_VECTOR_INDEXES && vectors_before <= MAX_VECTOR_INDEXES {
+        "a table has at most 5 vector indexes"
+    } else if most > MAX_FILTERS && most_before <= MAX_FILTERS {
+        "a vector index has at most 18 filters, those of all its entities together"
     } else if projected > MAX_PROJECTED && projected_before <= MAX_PROJECTED {
         "a table's indexes can `include` at most 100 attributes in all"
     } else {
@@ -146,17 +157,77 @@ const fn key_names(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
 }
 
 const fn key_types(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
-    each!(keys in [&[a.partition], a.sort.as_slice(), a.index_keys] => {
-        each!(key in *keys => {
-            if let (Some(own), Some(other)) = (key.attribute_type(), b.attribute_type(key.name))
-                && own as u8 != other as u8
-            {
-                let types = Message::of(&["` as ", own.as_str(), " and as ", other.as_str()]);
-                return Some(between(a, b, ["they store the key attribute `", key.name, types.as_str()]));
+    each!(keys in [&[a.partition], a.sort.as_slice(), a.index_keys] => { first_of!(types_of(keys, a, b)); });
+    each!(index in a.indexes => { first_of!(types_of(index.filters(), a, b)); });
+    None
+}
+
+const fn types_of(keys: &[&KeyAttribute], a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
+    each!(key in keys => {
+        if let (Some(own), Some(other)) = (key.attribute_type(), b.attribute_type(key.name))
+            && own as u8 != other as u8
+        {
+            let types = Message::of(&["` as ", own.as_str(), " and as ", other.as_str()]);
+            return Some(between(a, b, ["they store the key attribute `", key.name, types.as_str()]));
+        }
+    });
+    None
+}
+
+const fn same_vector(a: Option<&VectorMeta>, b: Option<&VectorMeta>) -> bool {
+    match (a, b) {
+        (Some(a), Some(b)) => {
+            same_text(a.field.name, b.field.name) && a.distance as u8 == b.distance as u8
+        }
+        _ => a.is_none() && b.is_none(),
+    }
+}
+
+/// DynamoDB refuses any item that has something else under the name of an index's vector.
+const fn vectors(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
+    each!(index in a.indexes => {
+        let Some(VectorMeta { field, dimensions, .. }) = index.vector else { continue };
+        let fits = match b.record.field(field.name) {
+            Some(other) => matches!(other.form.dimensions, Some(theirs) if theirs == *dimensions),
+            None => b.attribute_type(field.name).is_none(),
+        };
+        if !fits {
+            return Some(between(a, b, ["`", field.name, "` is an index's vector in the first, and has another type or size in the second; `rename` one"]));
+        }
+    });
+    None
+}
+
+/// The table's vector indexes, all their filters, and the most filters that one of them has.
+const fn vector_totals(members: &[SetMember]) -> (usize, usize, usize) {
+    let (mut indexes, mut all_filters, mut most) = (0, 0, 0);
+    each!(SetMember { entity, .. }, member in members => {
+        each!(index, declaration in entity.indexes => {
+            if index.vector.is_some() && !declared_before(members, (member, declaration, 0), index.name, None) {
+                let filters = count_filters(members, index.name);
+                (indexes, all_filters) = (indexes + 1, all_filters + filters);
+                most = if filters > most { filters } else { most };
             }
         });
     });
-    None
+    (indexes, all_filters, most)
+}
+
+/// It counts to one past the limit.
+const fn count_filters(members: &[SetMember], name: &str) -> usize {
+    let (mut seen, mut count) = ([""; MAX_FILTERS + 1], 0);
+    each!(member in members => {
+        each!(index in member.entity.indexes => {
+            each!(filter in index.filters() => {
+                let mut is_new = same_text(index.name, name) && count <= MAX_FILTERS;
+                each!(earlier in seen => { is_new &= !same_text(earlier, filter.name); });
+                if is_new {
+                    (seen[count], count) = (filter.name, count + 1);
+                }
+            });
+        });
+    });
+    count
 }
 
 const fn indexes(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
@@ -164,6 +235,8 @@ const fn indexes(a: &EntityMeta, b: &EntityMeta) -> Option<Message> {
         each!(other in b.indexes => {
             let problem = if !same_text(own.name, other.name) {
                 continue;
+            } else if !same_vector(own.vector, other.vector) {
+                "` does not have the same vector and distance in each; give one another `name`"
             } else if own.is_global != other.is_global {
                 "` is local in one and global in the other"
             } else if !same_names(own.partition, other.partition) || !same_names(own.sort, other.sort) {

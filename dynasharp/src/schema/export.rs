@@ -55,6 +55,7 @@ impl Schema {
     }
 
     /// An `aws_dynamodb_table` resource in Terraform's canonical format, which refuses to be destroyed.
+    /// It cannot carry a vector index, and starts with a comment for each.
     ///
     /// # Errors
     ///
@@ -76,7 +77,18 @@ impl Schema {
         resource
             .set("table_class", &request["TableClass"])
             .set("deletion_protection_enabled", &request["DeletionProtectionEnabled"]);
-        for attribute in elements(&request["AttributeDefinitions"]) {
+        // Terraform refuses an attribute that none of its keys uses.
+        let indexes = ["GlobalSecondaryIndexes", "LocalSecondaryIndexes"]
+            .map(|list| elements(&request[list]));
+        let keys = indexes
+            .into_iter()
+            .flatten()
+            .chain([&request])
+            .flat_map(|owner| elements(&owner["KeySchema"]));
+        let is_key = |attribute: &&Json| {
+            keys.clone().any(|key| key["AttributeName"] == attribute["AttributeName"])
+        };
+        for attribute in elements(&request["AttributeDefinitions"]).iter().filter(is_key) {
             resource
                 .block("attribute")
                 .set("name", &attribute["AttributeName"])
@@ -108,7 +120,10 @@ impl Schema {
             }
         }
         resource.block("lifecycle").set("prevent_destroy", &json!(true));
-        Ok(resource.render(""))
+        let left_out = elements(&request["VectorIndexes"]).iter().map(|index| {
+ format!("# The vector index {} is missing, since this resource cannot declare one. `apply` adds it.\n", index["IndexName"])
+});
+        Ok(left_out.chain([resource.render("")]).collect())
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Schema;
 use super::definition::require;
+use super::vector::VectorLayout;
 use crate::entity::EntityMeta;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::KeyAttribute;
@@ -13,7 +14,7 @@ const MAX_INCLUDED: usize = 20;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct KeyLayout {
-    pub(super) partition: Vec<(String, Option<AttributeType>)>,
+    pub(crate) partition: Vec<(String, Option<AttributeType>)>,
     pub(super) sort: Vec<(String, Option<AttributeType>)>,
 }
 
@@ -26,6 +27,7 @@ pub(crate) struct IndexLayout {
     pub(super) projection: Option<BTreeSet<&'static str>>,
     /// Whether it has a templated or defaulted attribute, which old items lack.
     pub(super) has_derived_keys: bool,
+    pub(crate) vector: Option<VectorLayout>,
 }
 
 #[derive(Clone)]
@@ -35,7 +37,27 @@ pub(crate) struct Layout {
     pub(crate) ttl: Option<String>,
 }
 
+pub(super) fn kind_of_index(is_global: bool, has_vector: bool) -> &'static str {
+    match (has_vector, is_global) {
+        (true, _) => "vector",
+        (_, true) => "global",
+        _ => "local",
+    }
+}
+
+impl IndexLayout {
+    /// Those that the table must have a definition of.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (&String, Option<AttributeType>)> {
+        let filters = self.vector.iter().flat_map(|vector| &vector.filters);
+        self.key.typed().chain(filters.map(|(name, tag)| (name, *tag)))
+    }
+}
+
 impl KeyLayout {
+    pub(super) fn typed(&self) -> impl Iterator<Item = (&String, Option<AttributeType>)> {
+        self.attributes().map(|(name, tag)| (name, *tag))
+    }
+
     fn new(partition: &[&KeyAttribute], sort: &[&KeyAttribute]) -> Self {
         let attributes = |keys: &[&KeyAttribute]| {
             keys.iter().map(|key| (key.name.to_owned(), key.attribute_type())).collect()
@@ -74,6 +96,7 @@ impl std::fmt::Display for KeyLayout {
             attributes.iter().map(one).collect::<Vec<_>>().join(" + ")
         };
         match &self.sort[..] {
+            [] if self.partition.is_empty() => f.write_str("no partition key"),
             [] => write!(f, "partition key {} and no sort key", list(&self.partition)),
             sort => {
                 write!(f, "partition key {} and sort key {}", list(&self.partition), list(sort))
@@ -118,10 +141,16 @@ impl Schema {
                 .iter()
                 .map(|key| key.name)
                 .chain(entity.defaulted_index_keys().map(|(field, _)| field.name));
-            let has_derived_keys = derived.any(|name| index.keys().any(|key| key.name == name));
+            let has_derived_keys = derived.any(|name| {
+                index.keys().chain(index.filters().iter().copied()).any(|key| key.name == name)
+            });
+            let vector = index.vector.map(VectorLayout::declared);
             if let Some(known) = indexes.iter_mut().find(|known| known.name == index.name) {
                 known.projection = known.projection.take().zip(projection).map(|(a, b)| &a | &b);
                 known.has_derived_keys |= has_derived_keys;
+                if let Some((known, vector)) = known.vector.as_mut().zip(vector) {
+                    known.filters.extend(vector.filters);
+                }
             } else {
                 let key = KeyLayout::new(index.partition, index.sort);
                 indexes.push(IndexLayout {
@@ -130,7 +159,13 @@ impl Schema {
                     key,
                     projection,
                     has_derived_keys,
+                    vector,
                 });
+            }
+        }
+        for IndexLayout { projection, vector, .. } in &mut indexes {
+            if let Some((names, vector)) = projection.as_mut().zip(vector.as_ref()) {
+                names.retain(|name| !vector.filters.contains_key(*name));
             }
         }
         let is_too_wide = |index: &&IndexLayout| {
@@ -142,6 +177,10 @@ impl Schema {
             );
             return Err(Error::new(ErrorKind::SchemaConflict, message));
         }
+        require(
+            self.provisioned.is_none() || indexes.iter().all(|index| index.vector.is_none()),
+            "a table with a vector index must be billed on demand; drop `provisioned`",
+        )?;
         for name in self.index_capacity.keys() {
             if self.provisioned.is_none()
                 || !indexes.iter().any(|index| index.is_global && index.name == name)

@@ -58,7 +58,19 @@ fn patterns((entity, meta): (usize, &'static EntityMeta)) -> impl Iterator<Item 
         method: index.method,
         index: Some(index.name),
         partition: describe(index.partition),
-        sort: describe(index.sort),
+        sort: index.vector.map_or_else(
+            || describe(index.sort),
+            |vector| {
+                let filters =
+                    vector.filters.iter().map(|filter| format!(", filter {}", filter.name));
+                format!(
+                    "nearest {} by {}{}",
+                    vector.field.name,
+                    vector.distance.name(),
+                    String::from_iter(filters)
+                )
+            },
+        ),
         when: index.when.map_or("", |when| when.text),
     }))
 }
@@ -86,7 +98,7 @@ impl Schema {
             line(format!(
                 "  index{position}[[\"{} ({})\"]]",
                 label(index.name),
-                if index.is_global { "global" } else { "local" }
+                super::layout::kind_of_index(index.is_global, index.vector.is_some())
             ));
         }
         for Pattern { entity, index, partition, sort, .. } in &patterns {

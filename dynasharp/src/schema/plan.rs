@@ -5,7 +5,8 @@ use std::fmt;
 use aws_sdk_dynamodb::types::TableDescription;
 use serde::Serialize;
 
-use super::drift::{found_indexes, found_stream};
+use super::drift::{found_indexes, found_stream, provisioned_units};
+use super::layout::kind_of_index;
 use super::{Drift, Layout, Schema};
 
 /// What a difference takes.
@@ -132,6 +133,11 @@ impl Schema {
                 _ if is_local => {
                     (Remedy::NewTable, Some("local indexes are fixed when a table is created"))
                 }
+                _ if declared.is_some_and(|index| index.vector.is_some())
+                    && provisioned_units(table).is_some() =>
+                {
+                    (Remedy::ByHand, Some("a vector index needs a table that is billed on demand"))
+                }
                 Drift::MissingIndex { .. }
                     if declared.is_some_and(|index| index.has_derived_keys) =>
                 {
@@ -162,7 +168,7 @@ impl Schema {
         plan.beyond_the_code = (undeclared.map(|found| {
             format!(
                 "the {} index `{}`",
-                if found.is_global { "global" } else { "local" },
+                kind_of_index(found.is_global, found.vector.is_some()),
                 found.name
             )
         }))

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use aws_sdk_dynamodb::error::BuildError;
 use aws_sdk_dynamodb::operation::create_table::CreateTableInput;
 use aws_sdk_dynamodb::operation::create_table::builders::CreateTableInputBuilder;
+use aws_sdk_dynamodb::operation::update_table::builders::UpdateTableFluentBuilder;
 use aws_sdk_dynamodb::types::{
-    AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, GlobalSecondaryIndex,
-    KeySchemaElement, KeyType, LocalSecondaryIndex, Projection, ProjectionType,
-    ProvisionedThroughput, StreamSpecification, Tag,
+    AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, CreateVectorIndexAction,
+    GlobalSecondaryIndex, GlobalSecondaryIndexUpdate, KeySchemaElement, KeyType,
+    LocalSecondaryIndex, Projection, ProjectionType, ProvisionedThroughput, StreamSpecification,
+    Tag, VectorIndexUpdate,
 };
 use aws_smithy_json::codec::JsonCodec;
 use aws_smithy_schema::codec::Codec;
@@ -51,12 +53,10 @@ fn key_schema(key: &KeyLayout) -> Result<Vec<KeySchemaElement>, BuildError> {
 }
 
 fn definitions<'a>(
-    keys: impl Iterator<Item = &'a KeyLayout>,
+    attributes: impl Iterator<Item = (&'a String, Option<AttributeType>)>,
 ) -> Result<Vec<AttributeDefinition>, BuildError> {
-    let types: BTreeMap<_, _> = keys
-        .flat_map(KeyLayout::attributes)
-        .map(|(name, tag)| (name, tag.unwrap_or(AttributeType::S)))
-        .collect();
+    let types: BTreeMap<_, _> =
+        attributes.map(|(name, tag)| (name, tag.unwrap_or(AttributeType::S))).collect();
     types
         .into_iter()
         .map(|(name, tag)| {
@@ -68,7 +68,7 @@ fn definitions<'a>(
         .collect()
 }
 
-fn projection(index: &IndexLayout) -> Projection {
+pub(super) fn projection(index: &IndexLayout) -> Projection {
     let (kind, names) = match &index.projection {
         None => (ProjectionType::All, None),
         Some(names) if names.is_empty() => (ProjectionType::KeysOnly, None),
@@ -107,7 +107,7 @@ impl Schema {
         check_table_name(table)?;
         let build = || -> Result<_, BuildError> {
             let keys =
-                std::iter::once(&layout.key).chain(layout.indexes.iter().map(|index| &index.key));
+                layout.key.typed().chain(layout.indexes.iter().flat_map(IndexLayout::attributes));
             let mut request = CreateTableInput::builder()
                 .table_name(table)
                 .set_key_schema(Some(key_schema(&layout.key)?))
@@ -123,7 +123,9 @@ impl Schema {
                 .set_deletion_protection_enabled(self.deletion_protection.then_some(true));
             for index in &layout.indexes {
                 let (key, projection) = (Some(key_schema(&index.key)?), projection(index));
-                request = if index.is_global {
+                request = if let Some(vector) = &index.vector {
+                    request.vector_indexes(vector.request(index)?)
+                } else if index.is_global {
                     let global = GlobalSecondaryIndex::builder()
                         .index_name(index.name)
                         .set_key_schema(key)
@@ -159,20 +161,37 @@ impl Schema {
     }
 
     /// What adds an index to a table whose own capacity, if it is provisioned, is `table_units`.
-    pub(crate) fn index_request(
+    pub(crate) fn adding_index(
         &self,
+        update: UpdateTableFluentBuilder,
         index: &IndexLayout,
         table_units: Option<(i64, i64)>,
-    ) -> Result<(Vec<AttributeDefinition>, CreateGlobalSecondaryIndexAction)> {
+    ) -> Result<UpdateTableFluentBuilder> {
         let units = table_units.map(|units| self.capacity_of(index).unwrap_or(units));
         let build = || -> Result<_, BuildError> {
+            let attributes = Some(definitions(index.attributes())?).filter(|list| !list.is_empty());
+            let update = update.set_attribute_definitions(attributes);
+            if let Some(vector) = &index.vector {
+                let index = vector.request(index)?;
+                let action = CreateVectorIndexAction::builder()
+                    .index_name(index.index_name)
+                    .set_vector_attribute(index.vector_attribute)
+                    .dimensions(index.dimensions)
+                    .distance_function(index.distance_function)
+                    .set_search_schema(index.search_schema)
+                    .set_projection(index.projection);
+                return Ok(update.vector_index_updates(
+                    VectorIndexUpdate::builder().create(action.build()?).build(),
+                ));
+            }
             let action = CreateGlobalSecondaryIndexAction::builder()
                 .index_name(index.name)
-                .projection(projection(index));
-            let action = action
+                .projection(projection(index))
                 .set_key_schema(Some(key_schema(&index.key)?))
                 .set_provisioned_throughput(throughput(units)?);
-            Ok((definitions(std::iter::once(&index.key))?, action.build()?))
+            Ok(update.global_secondary_index_updates(
+                GlobalSecondaryIndexUpdate::builder().create(action.build()?).build(),
+            ))
         };
         build().map_err(refused)
     }

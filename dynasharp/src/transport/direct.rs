@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
+use super::Call;
 use super::probe::ask;
-use super::route::{Route, arn};
+use super::route::{Destination, Route};
 use crate::error::Result;
 use crate::value::Moment;
 
@@ -20,36 +21,35 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    pub(super) fn known_route(&self, table: &str, now: Moment) -> Option<Arc<Route>> {
-        let serves = |route: &&Arc<Route>| {
-            route.table_arn.as_deref() == arn(table) && route.valid.contains(&now.seconds)
-        };
+    pub(super) fn known_route(&self, call: &Call<'_>, now: Moment) -> Option<Arc<Route>> {
+        let to = Destination::of(call.table, call.operation);
+        let serves =
+            |route: &&Arc<Route>| to.is_served_by(route) && route.valid.contains(&now.seconds);
         self.routes.load().iter().find(serves).cloned()
     }
 
     pub(super) async fn new_route(
         &self,
         sdk: &aws_sdk_dynamodb::Client,
-        table: &str,
+        call: &Call<'_>,
         now: Moment,
     ) -> Result<Arc<Route>> {
+        let to = Destination::of(call.table, call.operation);
         // As in the SDK, one caller waits for a refresh, and the rest go on while the credentials last.
-        let lasts = |route: &&Arc<Route>| {
-            route.table_arn.as_deref() == arn(table) && now.seconds < route.lasts_until
-        };
+        let lasts = |route: &&Arc<Route>| to.is_served_by(route) && now.seconds < route.lasts_until;
         let aged = self.routes.load().iter().find(lasts).cloned();
         let _asking = match (self.asking.try_lock(), aged) {
             (Ok(asking), _) => asking,
             (_, Some(aged)) => return Ok(aged),
             _ => self.asking.lock().await,
         };
-        if let Some(route) = self.known_route(table, now) {
+        if let Some(route) = self.known_route(call, now) {
             return Ok(route);
         }
-        let route = Arc::new(ask(sdk, table, now).await?);
+        let route = Arc::new(ask(sdk, call.table, to.owned(), now).await?);
         self.routes.rcu(|routes| {
             let others = routes.iter().filter(|other| {
-                other.table_arn != route.table_arn && now.seconds < other.valid.end + KEPT_SECONDS
+                other.serves != route.serves && now.seconds < other.valid.end + KEPT_SECONDS
             });
             others.chain([&route]).cloned().collect::<Vec<_>>()
         });

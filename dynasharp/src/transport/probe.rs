@@ -1,6 +1,6 @@
 //! Asks the SDK where and how it would send a request, so that we cannot choose otherwise.
 //!
-//! A `GetItem` runs through the SDK's pipeline and is stopped where it would be signed.
+//! A `GetItem` or a search runs through the SDK's pipeline and is stopped where it would be signed.
 //! That yields the URL, credentials, signing scope and connections that the SDK chose.
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -22,7 +22,7 @@ use aws_types::region::SigningRegion;
 use http::{HeaderName, HeaderValue};
 
 use super::attempt::check_protocol;
-use super::route::{Route, arn};
+use super::route::{Destination, Route};
 use super::sdk_error;
 use super::sign::{Signer, Stamp};
 use crate::debug::opaque_debug;
@@ -32,17 +32,23 @@ use crate::value::Moment;
 /// How long an answer is used. The SDK's own cache decides when credentials are reloaded.
 const LIFETIME_SECONDS: i64 = 10;
 
-pub(super) async fn ask(sdk: &aws_sdk_dynamodb::Client, table: &str, now: Moment) -> Result<Route> {
-    let found = Arc::default();
-    let probe = Probe { table_arn: arn(table).map(str::to_owned), now, found: Arc::clone(&found) };
-    let request = sdk.get_item().table_name(table).customize();
-    let outcome = request.config_override(Builder::new().push_auth_scheme(probe)).send().await;
+pub(super) async fn ask(
+    sdk: &aws_sdk_dynamodb::Client,
+    table: &str,
+    serves: Destination<String>,
+    now: Moment,
+) -> Result<Route> {
+    let (found, is_search) = (Arc::default(), serves.is_search);
+    let probing = Builder::new().push_auth_scheme(Probe { serves, now, found: Arc::clone(&found) });
+    let failure = if is_search {
+        let request = sdk.search_vectors().table_name(table).customize();
+        request.config_override(probing).send().await.err().map(sdk_error)
+    } else {
+        let request = sdk.get_item().table_name(table).customize();
+        request.config_override(probing).send().await.err().map(sdk_error)
+    };
     let route = found.lock().unwrap_or_else(PoisonError::into_inner).take();
-    match (route, outcome) {
-        (Some(route), _) => route,
-        (None, Err(error)) => Err(sdk_error(error)),
-        (None, Ok(_)) => Err(unsigned()),
-    }
+    route.unwrap_or_else(|| Err(failure.unwrap_or_else(unsigned)))
 }
 
 fn unusable(reason: &str) -> Error {
@@ -54,7 +60,7 @@ fn unsigned() -> Error {
 }
 
 struct Probe {
-    table_arn: Option<String>,
+    serves: Destination<String>,
     now: Moment,
     found: Arc<Mutex<Option<Result<Route>>>>,
 }
@@ -129,7 +135,7 @@ impl Probe {
             identity.expiration().map_or(i64::MAX, |time| Moment::from_system(time).seconds);
         let now = self.now.seconds;
         Ok(Route {
-            table_arn: self.table_arn.clone(),
+            serves: self.serves.clone(),
             valid: now - LIFETIME_SECONDS..(now + LIFETIME_SECONDS).min(expiry - LIFETIME_SECONDS),
             lasts_until: expiry - LIFETIME_SECONDS,
             reconnects: config.load::<RetryConfig>().is_none_or(|retry| {

@@ -66,9 +66,13 @@ fn meaning(code: &str) -> (ErrorKind, Option<Cause>) {
 /// The service's message can quote values and, for a bad signature, the session token. So the
 /// text says what we recognise in it, and the message itself waits behind an accessor.
 fn explain(code: &str, message: &str) -> Error {
-    const HINTS: [(&str, &str); 10] = [
+    const HINTS: [(&str, &str); 11] = [
         ("start key", "the cursor does not fit the read"),
         ("starting key", "the cursor does not fit the read"),
+        (
+            "backfilling vector index",
+            "the index is still being built; `wait_until_active` waits for it",
+        ),
         ("does not match the schema", "the key does not match the table's; `plan` shows how"),
         ("missing the key", "the key does not match the table's; `plan` shows how"),
         ("key schema element", "the key does not match the table's; `plan` shows how"),
@@ -86,8 +90,10 @@ fn explain(code: &str, message: &str) -> Error {
     let hint = HINTS
         .iter()
         .position(|(sign, _)| kind == ErrorKind::InvalidRequest && lowercase.contains(sign));
-    if hint.is_some_and(|hint| hint < 2) {
-        kind = ErrorKind::InvalidCursor;
+    match hint {
+        Some(0 | 1) => kind = ErrorKind::InvalidCursor,
+        Some(2) => kind = ErrorKind::TableNotActive,
+        _ => {}
     }
     let text = match (hint, kind) {
         (Some(hint), _) => HINTS[hint].1,

@@ -282,11 +282,10 @@ impl Transport {
                 return self.judge(call, reply, skew, span);
             }
         };
-        let route = match direct.known_route(call.table, time) {
+        let route = match direct.known_route(call, time) {
             Some(route) => route,
             None => {
-                let route =
-                    Box::pin(within(until, direct.new_route(&self.sdk, call.table, time))).await;
+                let route = Box::pin(within(until, direct.new_route(&self.sdk, call, time))).await;
                 time = self.clock.own_time();
                 route.ok_or_else(|| Lost::timed_out(false))?.map_err(Lost::unsent)?
             }

@@ -29,8 +29,7 @@ const DATE: HeaderName = HeaderName::from_static("x-amz-date");
 const TRACE: HeaderName = HeaderName::from_static("x-amzn-trace-id");
 
 pub(super) struct Route {
-    /// A table's ARN can choose another account's endpoint. All plain names share one route.
-    pub(super) table_arn: Option<String>,
+    pub(super) serves: Destination<String>,
     pub(super) valid: std::ops::Range<i64>,
     /// When its credentials are about to expire.
     pub(super) lasts_until: i64,
@@ -47,8 +46,30 @@ pub(super) struct Route {
     pub(super) components: RuntimeComponents,
 }
 
-pub(super) fn arn(table: &str) -> Option<&str> {
-    table.starts_with("arn:").then_some(table)
+/// What, of a request, decides its URL.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Destination<Text> {
+    /// A table's ARN can choose another account's endpoint. All plain names share one route.
+    table_arn: Option<Text>,
+    /// Searches have a host of their own.
+    pub(super) is_search: bool,
+}
+
+impl<'a> Destination<&'a str> {
+    #[inline]
+    pub(super) fn of(table: &'a str, operation: Operation) -> Self {
+        let table_arn = table.starts_with("arn:").then_some(table);
+        Self { table_arn, is_search: operation == Operation::SearchVectors }
+    }
+
+    pub(super) fn owned(self) -> Destination<String> {
+        Destination { table_arn: self.table_arn.map(str::to_owned), is_search: self.is_search }
+    }
+
+    #[inline]
+    pub(super) fn is_served_by(self, Route { serves, .. }: &Route) -> bool {
+        (serves.table_arn.as_deref(), serves.is_search) == (self.table_arn, self.is_search)
+    }
 }
 
 /// A request that lacks only its body and signature.

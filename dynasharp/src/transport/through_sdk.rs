@@ -72,6 +72,10 @@ async fn send(
             filter_expression set_filter_expression, projection_expression set_projection_expression,
             expression_attribute_names set_expression_attribute_names, expression_attribute_values set_expression_attribute_values,
             consistent_read set_consistent_read, limit set_limit, exclusive_start_key set_exclusive_start_key;
+        SearchVectors search_vectors SearchVectorsInput:
+            table_name set_table_name, index_name set_index_name, search_vector set_search_vector, top_k set_top_k,
+            search_condition_expression set_search_condition_expression, projection_expression set_projection_expression,
+            expression_attribute_names set_expression_attribute_names, expression_attribute_values set_expression_attribute_values;
         BatchGetItem batch_get_item BatchGetItemInput: request_items set_request_items;
         BatchWriteItem batch_write_item BatchWriteItemInput: request_items set_request_items;
         TransactGetItems transact_get_items TransactGetItemsInput: transact_items set_transact_items;

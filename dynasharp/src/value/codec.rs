@@ -90,6 +90,7 @@ pub enum Class {
     Bool,
     Bytes,
     Time(TimeStyle),
+
     Other,
 }
 
@@ -135,6 +136,8 @@ pub struct Form {
     pub is_required: bool,
     /// A `u8`, lists of which are bytes.
     pub byte: bool,
+    /// Those of a `Vector`.
+    pub dimensions: Option<usize>,
     /// For snapshots, the name of a type that reads only some values of its tag.
     pub subset: Option<&'static str>,
     /// Why values would not come back as written.
@@ -153,6 +156,7 @@ impl Form {
         omissible: false,
         lossy: false,
         byte: false,
+        dimensions: None,
         subset: None,
         flaw: None,
     };

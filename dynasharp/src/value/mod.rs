@@ -25,6 +25,7 @@ mod spellings;
 mod tagged;
 mod time_format;
 mod times;
+mod vector;
 mod via_serde;
 
 pub use attribute_type::AttributeType;
@@ -54,6 +55,7 @@ pub use tagged::{
     Tagging, encode_unless_shadowed, read_content, read_null, read_tag, read_tagged, read_untagged,
 };
 pub use time_format::{Formatting, Layout, TimeFormat, Writing};
+pub use vector::Vector;
 pub use via_serde::ViaSerde;
 
 pub(crate) use aws_sdk_dynamodb::types::AttributeValue as Value;

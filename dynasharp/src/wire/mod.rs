@@ -6,6 +6,7 @@ pub(crate) mod get;
 mod operation;
 pub(crate) mod page;
 pub(crate) mod refusal;
+pub(crate) mod search;
 #[cfg(feature = "testing")]
 pub(crate) mod server;
 pub(crate) mod usage;

@@ -27,13 +27,13 @@ macro_rules! operations {
 
 operations! {
     GetItem PutItem UpdateItem DeleteItem Query Scan
-    BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems
+    BatchGetItem BatchWriteItem TransactGetItems TransactWriteItems SearchVectors
 }
 
 impl Operation {
     #[inline]
     pub(crate) fn is_read(self) -> bool {
         use Operation::*;
-        matches!(self, GetItem | Query | Scan | BatchGetItem | TransactGetItems)
+        matches!(self, GetItem | Query | Scan | BatchGetItem | TransactGetItems | SearchVectors)
     }
 }

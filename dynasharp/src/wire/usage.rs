@@ -11,6 +11,7 @@ pub(crate) struct Usage<'a> {
     /// Capacity units, with the table if the reply names it.
     pub(crate) units: Vec<(Option<Cow<'a, str>>, f64)>,
     pub(crate) items_read: u64,
+    pub(crate) search_bytes: f64,
 }
 
 impl<'a> Usage<'a> {
@@ -41,6 +42,7 @@ impl<'a> Usage<'a> {
         let (table, units) = self.units.push_mut((None, 0.0));
         json.object(|member, json| match member {
             "CapacityUnits" => json.float().map(|found| *units = found),
+            "VectorSearchRequestBytes" => json.float().map(|found| self.search_bytes += found),
             "TableName" => json.string().map(|name| *table = Some(name)),
             _ => json.skip(),
         })

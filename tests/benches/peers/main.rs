@@ -15,6 +15,7 @@ mod rules;
 mod shapes;
 mod stream_reader;
 mod subjects;
+mod vectors;
 
 use measure::Bench;
 
@@ -38,6 +39,7 @@ fn main() {
     cases::run::<shapes::LargeText>(&bench);
     cases::run::<shapes::LargeBytes>(&bench);
     rules::run(&bench);
+    vectors::run(&bench);
     compression::run(&bench);
     loopback::run(&bench);
     memory::run(&bench);

@@ -12,8 +12,12 @@ mod options;
 mod pager;
 mod progress;
 mod projection;
+mod search;
 mod select;
+mod similar;
 
 pub use command::{GlobalQuery, Items, Page, Query, Read, Scan};
 pub use cursor::{Cursor, CursorKey};
+pub use search::{Hit, Ranking, Search};
 pub use select::{Computed, Index, KeyCondition, Select, SortField};
+pub use similar::{Searchable, Similar};

@@ -2,7 +2,7 @@
 
 use super::lane::Lane;
 use super::lanes::Lanes;
-use crate::entity::{EntityMeta, IndexMeta, SetMember, auxiliary, bits};
+use crate::entity::{EntityMeta, IndexMeta, SetMember, Trust, auxiliary, bits};
 use crate::error::{Error, Result};
 use crate::expr::Test;
 use crate::ops::get::projected_names;
@@ -45,7 +45,7 @@ pub(super) fn projection<'a>(
     };
     projected.extend(&read.position_names);
     filter.each_attribute(&mut |name| needed.push(name));
-    check_projected(&projected, needed, members, read).map(|()| None)
+    check_projected(&projected, needed, members, read.include_expired, read.trust).map(|()| None)
 }
 
 /// The attributes that an entity's keys in an index are made from.
@@ -69,7 +69,7 @@ pub(super) fn at_hand(read: &Lanes, members: &[SetMember]) -> Option<Vec<&'stati
 }
 
 /// What the entities declare that the index projects, unless that is everything.
-fn projected_by(
+pub(super) fn projected_by(
     entity: &'static EntityMeta,
     index: &IndexMeta,
     members: &[SetMember],
@@ -83,11 +83,12 @@ fn projected_by(
     Some(names)
 }
 
-fn check_projected(
+pub(super) fn check_projected(
     projected: &[&str],
     tested: Vec<&str>,
     members: &[SetMember],
-    read: &Lanes,
+    include_expired: bool,
+    trust: Trust,
 ) -> Result<()> {
     let refuse = |name: &str, advice: &str| {
         Err(Error::request(format!("the index does not project `{name}`{advice}")))
@@ -95,11 +96,11 @@ fn check_projected(
     if let Some(name) = tested.iter().find(|name| !projected.contains(name)) {
         return refuse(name, ", which the read must test");
     }
-    for SetMember { entity, fields } in members {
+    for member @ SetMember { entity, fields } in members {
         if fields.is_none() && entity.record.has_extra && !entity.is_untyped() {
             return refuse("extra", " attributes; select a projection");
         }
-        for field in fields.map_or_else(|| entity.record.all_fields(), <[_]>::to_vec) {
+        for field in member.read_fields() {
             // Only a projection takes a stored field from a key.
             let source =
                 entity.source_of(field.name).filter(|_| field.key_only || fields.is_some());
@@ -111,16 +112,15 @@ fn check_projected(
             }
         }
         if let Some(ttl) =
-            entity.ttl.filter(|ttl| !read.include_expired && !projected.contains(&ttl.name))
+            entity.ttl.filter(|ttl| !include_expired && !projected.contains(&ttl.name))
         {
             return refuse(
                 ttl.name,
                 ", so expired items cannot be told; accept that with `include_expired()`",
             );
         }
-        if let Some((name, _)) = entity
-            .discriminator
-            .filter(|(name, _)| !read.trust.key_shape && !projected.contains(name))
+        if let Some((name, _)) =
+            entity.discriminator.filter(|(name, _)| !trust.key_shape && !projected.contains(name))
         {
             return refuse(
                 name,

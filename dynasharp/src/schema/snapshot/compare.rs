@@ -17,6 +17,7 @@ pub(super) fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<String> {
                 // A plan sees only the table, which has such an index already.
                 let is_joined = |index: &&String| {
                     !before.indexes.contains_key(*index)
+                        && after.indexes[*index][0].vector.is_none()
                         && old.entities.values().any(|other| other.indexes.contains_key(*index))
                 };
                 let advise = |index| {
@@ -100,7 +101,9 @@ impl Entity {
         self.indexes
             .values()
             .flatten()
-            .flat_map(|pattern| &pattern.key)
+            .flat_map(|pattern| {
+                pattern.key.iter().chain(pattern.vector.iter().flat_map(|vector| &vector.filters))
+            })
             .chain(&self.key)
             .chain(&self.unique)
     }
@@ -158,7 +161,10 @@ fn entity(name: &str, before: &Entity, after: &Entity, changes: &mut Vec<String>
             changes.push(format!("`{name}.{field}` is `key_only`, and the index attributes that hold it are gone or renamed: keep that index until a new one has been backfilled"));
         }
     }
-    for (index, patterns) in &after.indexes {
+    // A vector index has no attributes of its own, so a change to it is for a plan to find.
+    for (index, patterns) in
+        after.indexes.iter().filter(|(_, new)| new.iter().all(|pattern| pattern.vector.is_none()))
+    {
         let Some(old) = before.indexes.get(index) else { continue };
         let same = |(a, b): (&super::Pattern, &super::Pattern)| {
             a.when == b.when && same_key(&a.key, &b.key, &after.fields)

@@ -51,6 +51,15 @@ struct Pattern {
     key: Vec<Key>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     when: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vector: Option<Vector>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Vector {
+    attribute: String,
+    distance: String,
+    filters: Vec<Key>,
 }
 
 #[derive(Clone, Serialize, Deserialize, PartialEq)]
@@ -179,15 +188,13 @@ fn owned(names: &[&str]) -> Vec<String> {
 
 fn fields(record: &RecordMeta, ancestors: &mut Vec<&'static str>) -> Fields {
     let describe = |field: &crate::value::FieldMeta| {
-        let required = (field.missing)().is_none();
+        let (required, mut form) = ((field.missing)().is_none(), form((field.shape)(), ancestors));
+        if let Some(dimensions) = field.form.dimensions {
+            form.kind = format!("vector of {dimensions}");
+        }
         (
             field.name.to_owned(),
-            Field {
-                form: form((field.shape)(), ancestors),
-                required,
-                key_only: field.key_only,
-                aliases: owned(field.aliases),
-            },
+            Field { form, required, key_only: field.key_only, aliases: owned(field.aliases) },
         )
     };
     let mut described: Fields = record.fields.iter().copied().map(describe).collect();
@@ -261,6 +268,11 @@ impl Schema {
                 let pattern = Pattern {
                     key: index.keys().map(|k| key(entity, k)).collect(),
                     when: index.when.map(|when| when.text.to_owned()),
+                    vector: index.vector.map(|vector| Vector {
+                        attribute: vector.field.name.to_owned(),
+                        distance: vector.distance.name().to_owned(),
+                        filters: vector.filters.iter().map(|filter| key(entity, filter)).collect(),
+                    }),
                 };
                 indexes.entry(index.name.to_owned()).or_default().push(pattern);
             }

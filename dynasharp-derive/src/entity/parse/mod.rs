@@ -1,12 +1,14 @@
 //! From attributes to the model. After a mistake it carries on with the likeliest meaning.
 
+mod index;
+
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use syn::LitStr;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use super::model::{Entity, Index, Input, Key, KeyForm, Origin, Segment, Style, Unique};
+use super::model::{Entity, Input, Key, KeyForm, Origin, Segment, Style, Unique};
 use super::{settings, template};
 use crate::errors::{Errors, nearest, quoted_list};
 use crate::field::{Field, NAMED_OPTIONS, Owner, Storage, parse_fields};
@@ -14,13 +16,14 @@ use crate::naming::Naming;
 use crate::options::{Entry, Options, entries, names};
 use crate::record::Record;
 
-const ENTITY_OPTIONS: [&str; 22] = [
+const ENTITY_OPTIONS: [&str; 23] = [
     "partition_key",
     "sort_key",
     "partition_key_attribute",
     "sort_key_attribute",
     "global_index",
     "local_index",
+    "vector_index",
     "unique",
     "validate",
     "computed",
@@ -48,16 +51,6 @@ const FIELD_OPTIONS: [&str; 9] = [
     "key_only",
     "immutable",
     "validate",
-];
-/// A local index takes all but the first two.
-const INDEX_OPTIONS: [&str; 7] = [
-    "partition_key",
-    "partition_key_attribute",
-    "sort_key",
-    "sort_key_attribute",
-    "name",
-    "projection",
-    "when",
 ];
 
 struct Parser<'a> {
@@ -111,9 +104,7 @@ pub fn entity<'a>(owner: &'a Owner<'a>, fields: &syn::Fields, errors: &mut Error
         Key { attribute: "pk".to_owned(), form, at: quote!(#ident) }
     });
     parser.table = [Some(partition.clone()), sort.clone()];
-    let declared = options
-        .in_order()
-        .filter(|entry| entry.name == "global_index" || entry.name == "local_index");
+    let declared = options.in_order().filter(|entry| entry.name.to_string().ends_with("_index"));
     let indexes = declared.filter_map(|entry| parser.index(entry)).collect();
     let uniques = options.all("unique").filter_map(|entry| parser.unique(entry)).collect();
     let ttl = parser.marked("ttl").map(|(position, _)| position);
@@ -359,53 +350,6 @@ impl Parser<'_> {
         keys.into_iter().next()
     }
 
-    fn index(&mut self, entry: &Entry) -> Option<Index> {
-        let is_global = entry.name == "global_index";
-        let mut arguments = entries(entry.arguments.clone().unwrap_or_default(), self.errors);
-        if !matches!(arguments.first(), Some(Entry { value: None, arguments: None, .. })) {
-            self.errors.add(
-                &entry.name,
-                format!(
-                    "an index starts with the name of its method: `{}(by_status, ..)`",
-                    entry.name
-                ),
-            );
-            return None;
-        }
-        let method = arguments.remove(0).name;
-        let options =
-            Options::new(arguments, &INDEX_OPTIONS[if is_global { 0 } else { 2 }..], self.errors);
-        let given = options.value::<LitStr>("name", "\"GSI1\"", self.errors);
-        let name = given.as_ref().map_or_else(|| method.unraw().to_string(), LitStr::value);
-        if !(3..=252).contains(&name.len())
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-        {
-            let at = given.map_or_else(|| method.to_token_stream(), |name| name.to_token_stream());
-            self.errors.add(at, "an index's name has 3 to 252 letters, digits, `_`, `.` or `-`; set it with `name = \"..\"`");
-        }
-        let partition = if is_global {
-            self.keys(&options, "partition_key", &format!("{name}_pk"))
-        } else {
-            self.table[0].iter().cloned().collect()
-        };
-        let sort = self.keys(&options, "sort_key", &format!("{name}_sk"));
-        let required = if is_global { "partition_key" } else { "sort_key" };
-        if options.all(required).next().is_none() {
-            self.errors.add(&method, format!("the index needs a `{required}`"));
-        }
-        let when = options.one("when", self.errors).and_then(|when| {
-            let Some(predicate) = when.value.clone().filter(|_| when.arguments.is_some()) else {
-                self.errors.add(&when.name, "expected `when(field, ..) = predicate`");
-                return None;
-            };
-            let names = when.names(self.errors);
-            Some((self.fields(&names)?, predicate))
-        });
-        let projection =
-            options.one("projection", self.errors).and_then(|entry| self.projection(entry));
-        Some(Index { method, name, is_global, partition, sort, projection, when })
-    }
-
     fn unique(&mut self, entry: &Entry) -> Option<Unique> {
         let example = "\"EMAIL#{email}\"";
         let mut arguments = entries(entry.arguments.clone().unwrap_or_default(), self.errors);
@@ -427,28 +371,5 @@ impl Parser<'_> {
         let attribute = format!("\0{method}");
         let form = KeyForm::Template { text: text.value(), segments };
         Some(Unique { method, key: Key { attribute, form, at: quote!(#text) } })
-    }
-
-    fn projection(&mut self, entry: &Entry) -> Option<(Ident, Vec<usize>)> {
-        let value = entries(entry.value.clone().unwrap_or_default(), self.errors).pop();
-        let variant =
-            match value.as_ref().map(|value| (value.name.to_string(), value.arguments.is_some())) {
-                Some((name, false)) if name == "all" => return None,
-                Some((name, has_fields))
-                    if name == if has_fields { "include" } else { "keys_only" } =>
-                {
-                    format_ident!("Include")
-                }
-                Some((name, true)) if name == "only" => format_ident!("Only"),
-                _ => {
-                    self.errors.add(
-                    &entry.name,
-                    "a projection is `all`, `keys_only`, `include(field, ..)` or `only(field, ..)`",
-                );
-                    return None;
-                }
-            };
-        let names = value?.names(self.errors);
-        Some((variant, self.fields(&names)?))
     }
 }
