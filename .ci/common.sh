@@ -18,6 +18,19 @@ wait_for_port() {
     timeout 60 bash -c "until (: </dev/tcp/127.0.0.1/$1) 2>/dev/null; do sleep 0.2; done"
 }
 
+install_node_tools() {
+    npm install --prefix tests/node --no-package-lock --no-audit --no-fund --ignore-scripts
+}
+
+# Serves on a free loopback port, and puts the URL in the variable named $1.
+start_moto() {
+    local port
+    port=$(free_port)
+    "$tools/python/bin/moto_server" --host 127.0.0.1 --port "$port" >"$scratch/$1.log" 2>&1 &
+    wait_for_port "$port"
+    export "$1=http://127.0.0.1:$port"
+}
+
 example() {
     cargo run --quiet --example "$1" -- "${@:2}"
 }

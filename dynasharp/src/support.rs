@@ -17,8 +17,8 @@ pub use crate::expr::{Flattened, Operand, Path, Projecting, kind, role};
 pub use crate::key::{Case, Fields, Format, Input, KeyAttribute, KeyForm, Segment, Slot, Template};
 pub use crate::ops::write::{Write, delete_member, returning::Returning};
 pub use crate::ops::{
-    BatchItem, Computed, Deletable, DynamoPatch, Index, KeyCondition, Searchable, Select, Similar,
-    SortField, Table, UniqueKey, Update, access,
+    BatchItem, Computed, Deletable, DynamoPatch, Index, KeyCondition, SearchPartition, Searchable,
+    Select, Similar, SortField, Table, UniqueKey, Update, access,
 };
 pub use crate::schema::{check_set_member, check_unique};
 pub use crate::value::{

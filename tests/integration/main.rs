@@ -8,6 +8,7 @@ mod support;
 
 mod adopting;
 mod batches;
+mod cli;
 mod company;
 mod compile_errors;
 mod conditions;
@@ -25,6 +26,7 @@ mod keys;
 mod leases;
 mod legacy;
 mod mappers;
+mod migrating;
 mod modify;
 mod observing;
 mod once;

@@ -29,9 +29,16 @@ pub fn expand(
         }
     });
     let embedding = entity.field(vector.field);
-    let partition = || fields(&index.partition).filter(|field| field.ident != embedding.ident);
-    let (parameters, partition) =
-        (partition().chain([embedding]).map(parameter), partition().map(argument));
+    let (mut parameters, partition): (Vec<_>, Vec<_>) = fields(&index.partition)
+        .filter(|field| field.ident != embedding.ident)
+        .map(|Field { ident, ty, constant, .. }| {
+            (
+                quote!(#ident: impl __d::SearchPartition<#ty>),
+                quote!(&#constant, &__d::SearchPartition::into_partition(#ident)),
+            )
+        })
+        .unzip();
+    parameters.push(parameter(embedding));
     let (wanted, mut method) = (argument(embedding), index.method.clone());
     method.set_span(here(method.span()));
     let doc =

@@ -145,7 +145,7 @@ impl AuditReport {
     }
 }
 
-fn dead_ttl(value: &Value, expiry: Expiry) -> Option<&'static str> {
+pub(crate) fn dead_ttl(value: &Value, expiry: Expiry) -> Option<&'static str> {
     match dynamic::number(value) {
         None => (!value.is_null()).then_some("is not a number"),
         Some(number) if number >= Number::from(SURELY_MILLISECONDS) => {

@@ -5,12 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::types::TableDescription;
-use futures_util::stream::{self, StreamExt};
 use serde::Serialize;
-use tokio::time::Instant;
 
 use super::checkpoint::fingerprint;
-use super::sweep::{CONCURRENT_ITEMS, Share, Sweep, sweep_methods};
+use super::pages::Pages;
+use super::sweep::{Share, Sweep, sweep_methods};
 use super::{BackfillCheckpoint, Findings};
 use crate::debug::opaque_debug;
 use crate::entity::Item;
@@ -209,8 +208,7 @@ impl<'a> Backfill<'a> {
 
     async fn run(mut self) -> Result<BackfillReport> {
         let (sweep, dry_run) = (&self.sweep, self.dry_run);
-        let (scan, round, scope) =
-            (sweep.scan()?.paced(), sweep.round()?, &Arc::new(self.scope()?));
+        let scope = &Arc::new(self.scope()?);
         let schema = fingerprint(&sweep.schema, scope)?;
         // What a plain backfill has passed has all keys, and so those that `apply` wants.
         let plain = self
@@ -223,21 +221,19 @@ impl<'a> Backfill<'a> {
                 plain.as_ref().filter(|plain| **plain == resumed.schema).unwrap_or(&schema),
             )
         };
-        let mut cursor = self.checkpoint.as_ref().map(resume).transpose()?;
+        let mut pages = Pages::new(sweep, self.checkpoint.as_ref().map(resume).transpose()?)?;
         let checkpoint = self.checkpoint.filter(|_| !dry_run);
         let mut report = BackfillReport { checkpoint, ..BackfillReport::default() };
-        loop {
-            let started = Instant::now();
-            let page = scan.clone().page(round as usize, cursor).await?;
-            let count = page.items.len() as u32;
-            let repair =
-                |item: Item| async move { (repair(sweep, scope, &item, dry_run).await, item) };
-            let mut repairs =
-                stream::iter(page.items).map(repair).buffer_unordered(CONCURRENT_ITEMS);
-            while let Some((outcome, item)) = repairs.next().await {
+        let repair = |item: Item| async move {
+            let outcome = repair(sweep, scope, &item, dry_run).await;
+            (item, outcome)
+        };
+        while let Some(page) = pages.next(repair).await? {
+            report.scanned += page.len() as u64;
+            let keys = sweep.schema.members[0].entity;
+            for (item, outcome) in page {
                 match outcome {
                     Ok(Repair { has_written, stale, duplicate }) => {
-                        let keys = sweep.schema.members[0].entity;
                         report.repaired += u64::from(has_written);
                         stale
                             .into_iter()
@@ -246,29 +242,16 @@ impl<'a> Backfill<'a> {
                             .into_iter()
                             .for_each(|name| report.duplicates.add(keys, &item, name));
                     }
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            ErrorKind::Decode | ErrorKind::InvalidValue | ErrorKind::InvalidRequest
-                        ) =>
-                    {
-                        report.unrepairable.add(sweep.schema.members[0].entity, &item, error);
-                    }
-                    Err(error) => return Err(error),
+                    Err(error) => report.unrepairable.add(keys, &item, error),
                 }
             }
-            (report.scanned, cursor) = (report.scanned + u64::from(count), page.next);
             // A resumed run must meet the items beyond repair again, or it would call itself complete.
             if !dry_run && report.unrepairable.count + report.duplicates.count == 0 {
-                let at = |cursor| BackfillCheckpoint { schema: schema.clone(), cursor };
-                report.checkpoint = cursor.clone().map(at);
+                report.checkpoint = pages.checkpoint(&schema);
             }
             (self.on_progress)(&report);
-            if cursor.is_none() {
-                return Ok(report);
-            }
-            sweep.pace(started, count).await;
         }
+        Ok(report)
     }
 }
 

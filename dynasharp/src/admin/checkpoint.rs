@@ -9,8 +9,8 @@ use crate::ops::Cursor;
 use crate::schema::Schema;
 use crate::write::Scope;
 
-/// A point in a backfill before which every item has the right index keys. It works only with the
-/// same table, schema and segments.
+/// A point in a backfill or a migration before which every item has been dealt with. It works only
+/// with the same table, entities and segments.
 #[derive(Clone, PartialEq, Eq)]
 pub struct BackfillCheckpoint {
     /// A hash of the schema's snapshot, and of the keys that the backfill may write.
@@ -25,7 +25,15 @@ pub(super) fn fingerprint(schema: &Schema, scope: &Scope) -> Result<String> {
     if *scope != Scope::default() {
         hash.update(serde_json::json!([scope.only, scope.rewritten]).to_string());
     }
-    Ok(URL_SAFE_NO_PAD.encode_to_string(&hash.finalize()[..12]))
+    Ok(shortened(hash))
+}
+
+pub(super) fn of_migration(old: &Schema, new: &Schema) -> Result<String> {
+    Ok(shortened(Sha256::new_with_prefix(old.essentials()?).chain_update(new.essentials()?)))
+}
+
+fn shortened(hash: Sha256) -> String {
+    URL_SAFE_NO_PAD.encode_to_string(&hash.finalize()[..12])
 }
 
 impl BackfillCheckpoint {

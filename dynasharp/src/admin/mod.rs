@@ -8,6 +8,8 @@ mod claims;
 mod control;
 mod create;
 mod findings;
+mod migrate;
+mod pages;
 mod searchable;
 mod spellings;
 mod sweep;
@@ -15,9 +17,12 @@ mod ttl;
 mod wait;
 
 pub use apply::{Applied, Apply};
+#[cfg(feature = "cli")]
+pub(crate) use audit::dead_ttl;
 pub use audit::{Audit, AuditReport};
 pub use backfill::{Backfill, BackfillReport};
 pub use checkpoint::BackfillCheckpoint;
 pub use create::{CreateTable, TableOutcome};
 pub use findings::Findings;
+pub use migrate::{Migrate, MigrationReport};
 pub use wait::WaitUntilActive;

@@ -1,4 +1,4 @@
-//! What `audit` and `backfill` share: a paced, consistent scan of all of a schema's items.
+//! What `audit`, `backfill` and `migrate` share: a paced, consistent scan of all of a schema's items.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -91,7 +91,7 @@ impl Sweep {
 }
 
 impl Schema {
-    pub(super) fn member_of(&self, item: &Attributes) -> Result<Option<usize>> {
+    pub(crate) fn member_of(&self, item: &Attributes) -> Result<Option<usize>> {
         let mut envelope = Envelope::new(&self.members, None);
         let first = envelope.identify(&self.members, &mut Decoder::item(item))?;
         if first.is_none() || !self.members.iter().any(|member| member.entity.may_share_keys) {

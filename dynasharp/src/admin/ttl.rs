@@ -17,7 +17,7 @@ const GLANCE: usize = 100;
 
 impl Table {
     /// The attribute on which TTL is on, or is being turned on.
-    pub(super) async fn active_ttl(&self) -> Result<Option<String>> {
+    pub(crate) async fn active_ttl(&self) -> Result<Option<String>> {
         self.describe_ttl(Builder::new()).await
     }
 

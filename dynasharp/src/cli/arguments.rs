@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -12,18 +13,133 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Command,
-    /// The table's name or ARN, in place of the program's own
-    #[arg(long, global = true)]
-    pub(super) table: Option<String>,
+    #[command(flatten)]
+    pub(super) common: Common,
     /// The table that holds the claims of unique values, if this one does not
     #[arg(long, global = true, value_name = "TABLE")]
     pub(super) auxiliary_table: Option<String>,
+}
+
+/// Looks at a DynamoDB table, moves its items, and writes Rust entities for it.
+#[derive(Parser)]
+#[command(name = "dynasharp", version, long_about = None)]
+pub(super) struct Standalone {
+    #[command(subcommand)]
+    pub(super) command: DataCommand,
+    #[command(flatten)]
+    pub(super) common: Common,
+    /// Use this profile of the AWS configuration
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(super) profile: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Common {
+    /// The table's name or ARN
+    #[arg(long, global = true)]
+    pub(super) table: Option<String>,
+    /// Use this region
+    #[arg(long, global = true)]
+    pub(super) region: Option<String>,
     /// Use this endpoint, such as an emulator's
     #[arg(long, global = true, value_name = "URL")]
     pub(super) endpoint_url: Option<String>,
+    /// Give up after so many seconds, or a time such as 500ms, 10m or 2h
+    #[arg(long, global = true, value_name = "TIME", value_parser = duration)]
+    pub(super) timeout: Option<Duration>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub(super) json: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    let seconds = units
+        .iter()
+        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale));
+    let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or("expected a time above zero, such as 30, 500ms, 10m or 2h")
+}
+
+/// The commands that need no model.
+#[derive(Subcommand)]
+pub(super) enum DataCommand {
+    /// Print a Rust module with an entity for each kind of item in the table, or in a file
+    Infer(Infer),
+    /// Print one item
+    Get {
+        /// The stored key's values; or, in a program with entities, an entity and its key's fields
+        #[arg(required = true, allow_negative_numbers = true)]
+        key: Vec<String>,
+    },
+    /// Print the items of one partition
+    Query(Query),
+    /// Print the table's items
+    Scan {
+        /// In a program with entities, only this one's
+        entity: Option<String>,
+        /// Print at most so many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Write every item to standard output, as the JSON lines of an S3 export
+    Dump {
+        /// Scan in so many segments side by side
+        #[arg(long, value_name = "N", default_value_t = 8)]
+        parallel: u32,
+    },
+    /// Add the items of a file to the table
+    Load {
+        /// A dump, an S3 export's folder, the output of `aws dynamodb scan` or a NoSQL Workbench model; - for standard input
+        file: PathBuf,
+        /// Replace the items that exist, which otherwise stay as they are
+        #[arg(long)]
+        replace: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Query {
+    /// The stored partition key; or, in a program with entities, an entity and its partition's fields
+    #[arg(required = true, allow_negative_numbers = true)]
+    pub(super) partition: Vec<String>,
+    /// Read this index
+    #[arg(long, value_name = "NAME")]
+    pub(super) index: Option<String>,
+    /// Only items whose stored sort key starts with this
+    #[arg(long, value_name = "TEXT")]
+    pub(super) begins_with: Option<String>,
+    /// Start at the highest sort key
+    #[arg(long)]
+    pub(super) descending: bool,
+    /// Print at most so many
+    #[arg(long, value_name = "N")]
+    pub(super) limit: Option<usize>,
+}
+
+#[derive(Args)]
+pub(super) struct Infer {
+    /// A dump, an S3 export's folder, the output of `aws dynamodb scan` or a NoSQL Workbench model; - for standard input
+    pub(super) file: Option<PathBuf>,
+    /// Read so many items
+    #[arg(long, value_name = "N", default_value_t = 10_000, conflicts_with = "all")]
+    pub(super) sample: usize,
+    /// Read every item, and hold them all in memory
+    #[arg(long)]
+    pub(super) all: bool,
+    /// The attribute of the table's partition key, for a file that does not say
+    #[arg(long, requires = "file", value_name = "ATTRIBUTE")]
+    pub(super) partition_key: Option<String>,
+    /// The attribute of the table's sort key
+    #[arg(long, requires = "partition_key", value_name = "ATTRIBUTE")]
+    pub(super) sort_key: Option<String>,
+    /// A global index; may be repeated
+    #[arg(long, requires = "file", value_name = "NAME=PARTITION[,SORT]")]
+    pub(super) index: Vec<String>,
+    /// The attribute of the table's TTL
+    #[arg(long, requires = "file", value_name = "ATTRIBUTE")]
+    pub(super) ttl: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -34,7 +150,7 @@ pub(super) enum Command {
     Plan,
     /// Add what the table lacks, with a backfill where an index needs one
     Apply {
-        /// Remove this global index; may be repeated
+        /// Remove this global or vector index; may be repeated
         #[arg(long, value_name = "NAME")]
         remove_index: Vec<String>,
         /// Remove without asking
@@ -74,6 +190,8 @@ pub(super) enum Command {
         /// The format
         format: Format,
     },
+    #[command(flatten)]
+    Data(DataCommand),
 }
 
 #[derive(Args)]

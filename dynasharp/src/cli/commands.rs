@@ -1,22 +1,23 @@
-//! What each command does and prints.
+//! The commands that need a schema.
 
 use std::io::IsTerminal;
 use std::path::Path;
 
 use aws_types::SdkConfig;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::arguments::{Arguments, Command, Format, Pace};
+use super::arguments::{Command, Format, Pace};
+use super::print::{self, progress_bar};
+use super::target::Target;
 use crate::admin::{Audit, Backfill, BackfillCheckpoint, Findings};
 use crate::error::BoxError;
-use crate::ops::{Client, Table};
 use crate::schema::Schema;
 
-pub(super) struct Output {
-    pub(super) text: String,
-    pub(super) json: String,
-    pub(super) is_clean: bool,
+struct Output {
+    text: String,
+    json: String,
+    is_clean: bool,
 }
 
 fn output(
@@ -28,29 +29,18 @@ fn output(
 }
 
 pub(super) async fn run(
-    arguments: Arguments,
-    table: &str,
+    command: Command,
+    target: Target<impl Future<Output = SdkConfig>>,
     schema: &Schema,
-    config: impl Future<Output = SdkConfig>,
-) -> Result<Output, BoxError> {
-    let name = arguments.table.as_deref().unwrap_or(table);
-    let open = async {
-        let mut config = config.await.into_builder();
-        if let Some(url) = arguments.endpoint_url {
-            // Marked as the program's own choice, or an endpoint variable would win over it.
-            config
-                .set_endpoint_url(Some(url))
-                .insert_origin("endpoint_url", aws_types::origin::Origin::shared_config());
-        }
-        let client = Client::new(&config.build());
-        let auxiliary = arguments.auxiliary_table.map(|name| client.table(name));
-        auxiliary.into_iter().fold(client.table(name), |table, other| table.auxiliary_table(other))
-    };
-    match arguments.command {
+) -> Result<bool, BoxError> {
+    let (name, as_json) = (&target.common.table.clone().unwrap_or_default(), target.common.json);
+    let Output { text, json, is_clean } = match command {
+        Command::Data(command) => return super::data::run(command, target, Some(schema)).await,
         Command::Export { format } => export(schema, name, format),
         Command::Create => {
-            let outcome = open
-                .await
+            let outcome = target
+                .open()
+                .await?
                 .create_table()
                 .schema(schema)
                 .if_not_exists()
@@ -64,7 +54,7 @@ pub(super) async fn run(
             output([&[first], &drift[..]].concat().join("\n! "), &json, drift.is_empty())
         }
         Command::Plan => {
-            let plan = open.await.plan(schema).await?;
+            let plan = target.open().await?.plan(schema).await?;
             output(&plan, &plan, plan.is_empty())
         }
         Command::Apply { remove_index, yes, pace } => {
@@ -74,7 +64,7 @@ pub(super) async fn run(
                     remove_index.join("`, `")
                 ))?;
             }
-            let table = open.await;
+            let table = target.open().await?;
             let backfill = paced(table.backfill(schema), pace, progress_bar(&table).await)?;
             let apply = remove_index
                 .into_iter()
@@ -93,7 +83,7 @@ pub(super) async fn run(
             )
         }
         Command::Audit { rate_limit, parallel } => {
-            let table = open.await;
+            let table = target.open().await?;
             let bar = progress_bar(&table).await;
             let audit =
                 table.audit(schema).on_progress(move |report| bar.set_position(report.scanned));
@@ -107,7 +97,7 @@ pub(super) async fn run(
             if dry_run && pace.checkpoint.is_some() {
                 return Err("a dry run takes no --checkpoint, since a real run would skip what it had passed".into());
             }
-            let table = open.await;
+            let table = target.open().await?;
             let mut backfill = paced(table.backfill(schema), pace, progress_bar(&table).await)?;
             backfill = rewrite.into_iter().fold(backfill, Backfill::rewrite);
             if let Some((index, total)) = segment.zip(total_segments) {
@@ -128,7 +118,9 @@ pub(super) async fn run(
                     && !(dry_run && report.repaired > 0),
             )
         }
-    }
+    }?;
+    print::line(if as_json { &json } else { &text }.trim_end())?;
+    Ok(is_clean)
 }
 
 fn export(schema: &Schema, table: &str, format: Format) -> Result<Output, BoxError> {
@@ -167,25 +159,6 @@ fn confirm(question: &str) -> Result<(), BoxError> {
     } else {
         Err("nothing was changed".into())
     }
-}
-
-/// Drawn only on a terminal. DynamoDB's item count is up to six hours old, so it is an estimate.
-async fn progress_bar(table: &Table) -> ProgressBar {
-    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
-    let estimate = if bar.is_hidden() {
-        None
-    } else {
-        table.describe().await.ok().and_then(|table| table.item_count)
-    };
-    let template =
-        match estimate.and_then(|count| u64::try_from(count).ok()).filter(|count| *count > 0) {
-            Some(count) => {
-                bar.set_length(count);
-                "{wide_bar} {human_pos} of about {human_len} items, {elapsed}"
-            }
-            None => "{spinner} {human_pos} items, {elapsed}",
-        };
-    bar.with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
 }
 
 fn paced(

@@ -114,8 +114,12 @@ impl EntityMeta {
     }
 
     pub(crate) fn is_auxiliary(&self, item: &Attributes) -> bool {
-        item.contains_key(KIND) && item.get(self.partition.name).is_some_and(has_prefix)
+        is_marked(item, self.partition.name)
     }
+}
+
+pub(crate) fn is_marked(item: &Attributes, partition_key: &str) -> bool {
+    item.contains_key(KIND) && item.get(partition_key).is_some_and(has_prefix)
 }
 
 fn has_prefix(key: &Value) -> bool {

@@ -53,6 +53,16 @@ impl Loaded {
         self.decode(meta, source, value.map(Decoder::value))
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn load_scalar(
+        &mut self,
+        meta: &EntityMeta,
+        source: usize,
+        value: crate::value::Scalar<'_>,
+    ) -> Result<()> {
+        meta.sources[source].codec.load_scalar(value).map(|value| self.insert(source, value))
+    }
+
     pub(crate) fn load_literal(
         &mut self,
         meta: &EntityMeta,

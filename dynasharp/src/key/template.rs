@@ -34,7 +34,7 @@ pub enum Case {
 }
 
 impl Case {
-    fn apply(self, key: String) -> String {
+    pub(crate) fn apply(self, key: String) -> String {
         match self {
             Self::Kept => key,
             Self::Lower => key.to_lowercase(),
@@ -157,6 +157,20 @@ impl Template {
         let mut text = SlotText { template: self, is_raw, is_ambiguous: false, out };
         let order = slot.format.write(slot.input.form.class, value, &mut text);
         Ok((order.map_err(|error| error.in_field(slot.input.name))?, text.is_ambiguous))
+    }
+
+    /// Appends a value as a slot would, and tells whether a key can hold it in any place.
+    #[cfg(feature = "cli")]
+    pub(crate) fn write_value(
+        &self,
+        format: Format,
+        class: Class,
+        value: &Scalar<'_>,
+        out: &mut String,
+    ) -> bool {
+        let mut text =
+            SlotText { template: self, is_raw: format == Format::Raw, is_ambiguous: false, out };
+        format.write(class, value, &mut text).is_ok_and(Ordering::is_eq) && !text.is_ambiguous
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -26,6 +26,8 @@ pub use client::Client;
 pub(crate) use describe::lacks_description;
 pub use get::{ByKey, Findable, Get};
 pub use lease::{Acquire, Lease, LeaseCheck};
+#[doc(hidden)]
+pub use read::SearchPartition;
 pub use read::{
     Computed, Cursor, CursorKey, GlobalQuery, Hit, Index, Items, KeyCondition, Page, Query,
     Ranking, Read, Scan, Search, Searchable, Select, Similar, SortField, access,

@@ -19,7 +19,7 @@ pub(super) fn defined_type(table: &TableDescription, name: &str) -> Option<Attri
         .find(|tag| tag.as_str() == definition.attribute_type().as_str())
 }
 
-fn found_key(table: &TableDescription, key: &[KeySchemaElement]) -> KeyLayout {
+pub(crate) fn found_key(table: &TableDescription, key: &[KeySchemaElement]) -> KeyLayout {
     let with_role = |role: KeyType| {
         let names = key
             .iter()
@@ -37,7 +37,7 @@ pub(crate) struct FoundIndex<'a> {
     pub(crate) vector: Option<VectorLayout>,
     /// A local index has none of its own.
     pub(crate) status: Option<&'a IndexStatus>,
-    projection: Option<&'a Projection>,
+    pub(crate) projection: Option<&'a Projection>,
 }
 
 pub(crate) fn found_indexes(table: &TableDescription) -> impl Iterator<Item = FoundIndex<'_>> {

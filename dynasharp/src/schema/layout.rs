@@ -15,7 +15,7 @@ const MAX_INCLUDED: usize = 20;
 #[derive(Clone, PartialEq)]
 pub(crate) struct KeyLayout {
     pub(crate) partition: Vec<(String, Option<AttributeType>)>,
-    pub(super) sort: Vec<(String, Option<AttributeType>)>,
+    pub(crate) sort: Vec<(String, Option<AttributeType>)>,
 }
 
 #[derive(Clone)]

@@ -21,5 +21,7 @@ pub(crate) use drift::{FoundIndex, found_indexes, provisioned_units};
 pub(crate) use layout::Layout;
 pub use plan::{Difference, Plan, Remedy};
 pub(crate) use request::{bare_name, check_table_name};
+#[cfg(feature = "cli")]
+pub(crate) use {drift::found_key, layout::KeyLayout};
 
 pub use crate::error::Drift;

@@ -35,7 +35,7 @@ impl AttributeType {
         ["S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"][self as usize]
     }
 
-    pub(super) fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         use AttributeType::*;
         let is_named = |tag: &Self| super::same_text(tag.as_str(), name);
         [S, N, Ss, Ns, L, M, Null, B, Bool, Bs].into_iter().find(is_named)

@@ -25,6 +25,7 @@ pub(crate) struct Claim {
     pub(super) evidence: Attributes,
 }
 
+#[derive(Clone)]
 pub(crate) enum Transfer {
     Take(Claim),
     Release(String),

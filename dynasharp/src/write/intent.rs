@@ -48,6 +48,8 @@ pub(crate) enum Verb {
     Modify,
     /// Makes the index keys what the stored fields render.
     Repair(Arc<Scope>),
+    /// Rewrites an item as another struct, or is one half of moving it.
+    Migrate(Arc<super::migration::Rewrite>),
     /// Takes the claim for a value that the item has already.
     Reclaim(&'static UniqueMeta),
     /// Only requires its premise.

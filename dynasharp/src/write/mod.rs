@@ -4,6 +4,7 @@
 pub(crate) mod claim;
 mod intent;
 mod merge;
+pub(crate) mod migration;
 mod operation;
 pub(crate) mod rules;
 pub(crate) mod settle;

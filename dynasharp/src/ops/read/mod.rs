@@ -20,4 +20,4 @@ pub use command::{GlobalQuery, Items, Page, Query, Read, Scan};
 pub use cursor::{Cursor, CursorKey};
 pub use search::{Hit, Ranking, Search};
 pub use select::{Computed, Index, KeyCondition, Select, SortField};
-pub use similar::{Searchable, Similar};
+pub use similar::{SearchPartition, Searchable, Similar};

@@ -6,7 +6,7 @@ use super::access::Global;
 use crate::debug::opaque_debug;
 use crate::entity::{DynamoEntity, IndexMeta};
 use crate::error::{Error, Result};
-use crate::expr::Test;
+use crate::expr::{Operand, Test};
 use crate::key::KeyValue;
 use crate::value::{FieldCodec, Scalar};
 use crate::wire::search::Wanted;
@@ -100,5 +100,22 @@ impl<E: DynamoEntity, A> Searchable for Similar<E, A> {
 
     fn into_similar(self) -> Self {
         self
+    }
+}
+
+/// The first argument of a search of an index that has a partition.
+#[diagnostic::on_unimplemented(
+    message = "a search of this index starts with its partition, a `{T}`, and not with `{Self}`",
+    label = "give the partition first, and then the vector"
+)]
+#[doc(hidden)]
+pub trait SearchPartition<T> {
+    fn into_partition(self) -> T;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, O: Operand<T>> SearchPartition<T> for O {
+    fn into_partition(self) -> T {
+        self.into_value()
     }
 }

@@ -20,7 +20,7 @@ pub use modify::Modify;
 pub use once::{Once, TransactOnce, TransactionOnce};
 pub use patch::{DynamoPatch, Patch, PatchField};
 pub use put::{Put, Save};
-pub(crate) use run::{Run, random, random_text};
+pub(crate) use run::{MAX_RACES, Run, after_races, random, random_text};
 pub use transact::Transact;
 pub(super) use transaction::check_steps;
 pub use transaction::{Step, Transaction};

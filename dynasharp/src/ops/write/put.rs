@@ -86,6 +86,13 @@ impl<E: Storable, R: Returning<E>> Put<E, R> {
 }
 
 impl<E: Storable> Put<E> {
+    /// Makes it part of some bulk work, which outlasts throttling.
+    #[cfg(feature = "cli")]
+    pub(crate) fn paced(mut self, pace: &std::sync::Arc<crate::ops::pace::Pace>) -> Self {
+        self.settings = self.settings.paced(pace);
+        self
+    }
+
     fn retyped<R: Returning<E>>(self) -> Put<E, R> {
         let (write, origin, settings) = self.returning::<R>();
         Put { write, origin, settings, types: PhantomData }

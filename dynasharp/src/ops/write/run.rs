@@ -24,7 +24,7 @@ use crate::write::rules::{self, Context, Halt};
 use crate::write::settle::Extra;
 use crate::write::{Delivery, Edit, Known, Operation, Resend};
 
-pub(super) const MAX_RACES: u32 = 100;
+pub(crate) const MAX_RACES: u32 = 100;
 /// DynamoDB remembers a token for ten minutes; the rest is room for the resend itself.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(8 * 60);
 
@@ -74,7 +74,7 @@ pub(crate) fn random() -> u32 {
     u32::generate()
 }
 
-pub(super) fn after_races(races: u32) -> Duration {
+pub(crate) fn after_races(races: u32) -> Duration {
     backoff(Duration::from_millis(4), races, Duration::from_millis(500))
 }
 
@@ -114,6 +114,12 @@ impl<'a> Run<'a> {
 
     pub(crate) async fn together(writes: &[Box<Write>], session: &Session) -> Result<()> {
         Run::new(writes, Token::Ours, session).commit(&mut None).await.map(drop)
+    }
+
+    /// Under a token only where there are several, or they take claims.
+    pub(crate) async fn atomically(writes: &[Box<Write>], session: &Session) -> Result<()> {
+        let token = if writes.len() > 1 { Token::Ours } else { Token::None };
+        Run::new(writes, token, session).commit(&mut None).await.map(drop)
     }
 
     /// Runs a write whose item has just been read, and tells whether it changed that.

@@ -18,6 +18,8 @@ pub(super) fn require(draft: &mut Draft<'_>) {
     let is_ours = Test::Compare(Arg::Path(path), Comparator::Eq, value);
     match presence::needed(draft.intent) {
         Some(false) => {}
+        // Its premise has the discriminator, which it may change.
+        None if matches!(draft.intent.verb, Verb::Migrate(_)) => {}
         Some(true) => draft.require(
             is_ours,
             ErrorKind::NotFound,

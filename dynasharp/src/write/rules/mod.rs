@@ -11,6 +11,7 @@ mod fence;
 mod immutable;
 mod index_keys;
 mod limits;
+mod migration;
 mod parts;
 mod patch;
 mod premise;
@@ -131,6 +132,7 @@ fn draw_up(
     stamps::add(draft)?;
     index_keys::add(draft)?;
     repair::add(draft)?;
+    migration::add(draft);
     receipt::add(draft);
     limits::check(draft)?;
 

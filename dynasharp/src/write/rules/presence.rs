@@ -10,6 +10,7 @@ pub(super) fn needed(intent: &Intent) -> Option<bool> {
     match &intent.verb {
         Verb::Put(put) => (put.overwrite == Overwrite::Never).then_some(false),
         Verb::Delete => intent.expected_version.filter(|version| *version != 0).map(|_| true),
+        Verb::Migrate(rewrite) => (rewrite.kind == Kind::Put).then_some(false),
         Verb::Check { exists } => Some(*exists),
         Verb::Upsert(_) | Verb::Watch | Verb::Receipt(_) | Verb::Fence(_) => None,
         Verb::Update(_) | Verb::Modify | Verb::Repair(_) | Verb::Reclaim(_) => Some(true),

@@ -20,7 +20,9 @@ fn only_overwrites(draft: &Draft<'_>) -> bool {
 pub(super) fn decide(draft: &mut Draft<'_>) {
     let is_checked = draft.op.checked_version.is_some() && !draft.op.draws_version;
     draft.op.resend = match draft.intent.delivery {
-        _ if matches!(draft.intent.verb, Verb::Repair(_) | Verb::Reclaim(_)) => Resend::Harmless,
+        _ if matches!(draft.intent.verb, Verb::Repair(_) | Verb::Reclaim(_) | Verb::Migrate(_)) => {
+            Resend::Harmless
+        }
         Delivery::AtLeastOnce => Resend::Accepted,
         _ if draft.op.unique_version(draft.meta).is_some() => Resend::Guarded,
         Delivery::Overwrites if only_overwrites(draft) => Resend::Accepted,

@@ -1,0 +1,1 @@
+cases! { library = "library.rs", }
