@@ -23,10 +23,10 @@ install_node_tools() {
 }
 
 # Serves on a free loopback port, and puts the URL in the variable named $1.
-start_moto() {
+start_ministack() {
     local port
     port=$(free_port)
-    "$tools/python/bin/moto_server" --host 127.0.0.1 --port "$port" >"$scratch/$1.log" 2>&1 &
+    BIND_HOST=127.0.0.1 GATEWAY_PORT=$port "$tools/python/bin/ministack" >"$scratch/ministack.log" 2>&1 &
     wait_for_port "$port"
     export "$1=http://127.0.0.1:$port"
 }

@@ -2,7 +2,7 @@
 # Other designs: INFER_SEEDS='100 200' .ci/run infer
 install_python_tools
 install_node_tools
-start_moto endpoint
+start_ministack endpoint
 
 models=(library=tests/infer/library.json)
 shop=../shared/data/AnOnlineShop_14.json

@@ -2,6 +2,15 @@
 install_python_tools
 install_node_tools
 
+# Serves on a free loopback port, and puts the URL in the variable named $1.
+start_moto() {
+    local port
+    port=$(free_port)
+    "$tools/python/bin/moto_server" --host 127.0.0.1 --port "$port" >"$scratch/$1.log" 2>&1 &
+    wait_for_port "$port"
+    export "$1=http://127.0.0.1:$port"
+}
+
 start_moto DYNASHARP_TEST_ENDPOINT
 INITIAL_NO_AUTH_ACTION_COUNT=3 start_moto DYNASHARP_TEST_SIGNING_ENDPOINT
 # moto is not safe for concurrent requests.

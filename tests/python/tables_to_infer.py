@@ -150,7 +150,8 @@ class Design:
         if len(key) == 2 and rng.random() < 0.3:
             indexes.append(("local", False, [key[0], ("lsi1sk", "S")], rng.choice(projections)))
         discriminator, ttl = rng.choice([None, None, "type", "EntityType"]), rng.choice([None, "ttl"])
-        ttls = rng.choice([[4 * 10**9], [0, 10**9, 17 * 10**8, 4 * 10**9], [4 * 10**12]])
+        # None is past, since the server deletes such items when it likes.
+        ttls = rng.choice([[4 * 10**9], [4 * 10**9, 4 * 10**9 + 0.5], [4 * 10**12]])
         items = []
         for _ in range(rng.randrange(1, 5)):
             variables = {f"{word}_id": self.scalar() for word in rng.sample(self.words, 3)}

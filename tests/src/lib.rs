@@ -19,6 +19,7 @@ pages! {
     attributes: "docs/attributes",
     batches_and_transactions: "docs/batches-and-transactions",
     changing_a_model: "docs/changing-a-model",
+    command_line: "docs/command-line",
     errors_and_retries: "docs/errors-and-retries",
     expressions: "docs/expressions",
     getting_started: "docs/getting-started",

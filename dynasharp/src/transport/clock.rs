@@ -22,8 +22,8 @@ pub(crate) fn seconds_of_date(date: &str) -> Option<i64> {
     DateTime::from_str(date, Format::HttpDate).ok().map(|date| date.secs())
 }
 
-/// Clones share what they learn. A correction starts only with a refused signature, so that a test's clock is
-/// left alone by an emulator's `Date`.
+/// Clones share what they learn. A test's clock is corrected only after a refused signature, so that an
+/// emulator's `Date` leaves it alone.
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
     source: SharedTimeSource,
@@ -54,6 +54,12 @@ impl Clock {
     pub(super) fn now(&self) -> Moment {
         let own = self.own_time();
         Moment { seconds: own.seconds.saturating_add(self.skew()), ..own }
+    }
+
+    /// Whether it is the machine's clock, and not a test's.
+    pub(super) fn is_real(&self) -> bool {
+        let now = Moment::from_system(std::time::SystemTime::now());
+        now.seconds.abs_diff(self.own_time().seconds) <= 1
     }
 
     /// Whether the reply to a request that was signed with the correction `used` shows that to be wrong.

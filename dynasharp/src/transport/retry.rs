@@ -194,16 +194,24 @@ impl Transport {
             let until =
                 now.checked_add(self.policy.attempt_limit).into_iter().chain(deadline).min();
             let mut attempt = pin!(self.attempt(call, now, until, span));
-            let result = match poll_once(attempt.as_mut()).await {
-                Poll::Ready(result) => result.map(|body| (body, false)),
-                Poll::Pending if call.may_hedge && attempts == 1 && call.operation.is_read() => {
+            let may_hedge = call.may_hedge && attempts == 1 && call.operation.is_read();
+            let unless_hedged = std::future::poll_fn(
+                #[inline(always)]
+                |context| match attempt.as_mut().poll(context) {
+                    Poll::Pending if may_hedge => Poll::Ready(None),
+                    poll => poll.map(Some),
+                },
+            );
+            let result = match unless_hedged.await {
+                Some(result) => result.map(|body| (body, false)),
+                None => {
                     let again = || {
                         call.count(|event| event.hedges += 1);
                         self.attempt(call, Instant::now(), until, span)
                     };
-                    self.hedging.race(call, now, attempt, again).await
+                    // Boxed, or every call would carry its state.
+                    Box::pin(self.hedging.race(call, now, attempt, again)).await
                 }
-                Poll::Pending => attempt.await.map(|body| (body, false)),
             };
             let failure = match result {
                 Ok((body, has_twin)) => {
@@ -316,8 +324,10 @@ impl Transport {
         {
             watch.date.get_or_init(|| date.to_owned());
         }
-        if skew != 0 && reply.status == 200 {
-            // Our clock may have been put right meanwhile.
+        // Our clock may have been put right meanwhile. And the user's SDK client may have corrected its
+        // signatures before we came, so that we never see a refusal.
+        let is_unwarned = || matches!(self.sender, Sender::ThroughSdk(_)) && self.clock.is_real();
+        if reply.status == 200 && (skew != 0 || is_unwarned()) {
             self.clock.learn(&reply, skew);
         }
         let text = reply.body.trim_ascii();

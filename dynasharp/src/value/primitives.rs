@@ -200,6 +200,16 @@ fn parse_float<T: std::str::FromStr + Into<f64> + Copy>(text: &str, name: &str) 
     text.parse().ok().filter(|value: &T| fits((*value).into())).ok_or_else(|| Scalar::unfit(name))
 }
 
+/// A float's shortest text, in the range where that is plain decimal and surely fits.
+#[inline(always)]
+pub(super) fn plain_text<T: zmij::Float + Into<f64> + Copy>(
+    value: T,
+    buffer: &mut zmij::Buffer,
+) -> Option<&str> {
+    let text = (1e-4..1e7).contains(&value.into().abs()).then(|| buffer.format_finite(value))?;
+    Some(text.strip_suffix(".0").unwrap_or(text))
+}
+
 macro_rules! floats {
     ($($float:ident: $math:ident;)*) => {$(
         builtin!($float);
@@ -208,13 +218,10 @@ macro_rules! floats {
             const FORM: Form = Form { math: Math::$math, ..Form::new(Type::N, Class::Float) }.only(concat!("N ", stringify!($float)));
 
             fn encode(value: &$float, out: &mut Encoder) -> Result<()> {
-                // In this range the shortest text is plain decimal and surely fits.
-                if !(1e-4..1e7).contains(&value.abs()) {
-                    return Self::to_scalar(value)?.encode(out);
+                match plain_text(*value, &mut zmij::Buffer::new()) {
+                    Some(text) => out.number_text(text),
+                    None => Self::to_scalar(value)?.encode(out)?,
                 }
-                let mut buffer = zmij::Buffer::new();
-                let text = buffer.format_finite(*value);
-                out.number_text(text.strip_suffix(".0").unwrap_or(text));
                 Ok(())
             }
 

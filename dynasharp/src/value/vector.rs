@@ -1,5 +1,8 @@
 //! `Vector<N>`: an embedding.
 
+use smallvec::SmallVec;
+
+use super::primitives::plain_text;
 use super::{
     AttributeType, Builtin, Class, Codec, Decoder, DynamoValue, Encoder, Form, Shape, kind,
 };
@@ -96,7 +99,26 @@ impl<const N: usize> Codec<Vector<N>> for Builtin {
     const FORM: Form = Form { dimensions: Some(N), ..Form::new(AttributeType::L, Class::Other) };
 
     fn encode(vector: &Vector<N>, out: &mut Encoder) -> Result<()> {
-        out.list(N, |at, out| Self::encode(&vector[at], out))
+        // Text that has just been written is slow to read, so several are written before any is copied.
+        let mut buffers = [(); 16].map(|()| zmij::Buffer::new());
+        out.reserve(N * r#"{"N":"-0.0123456789"},"#.len());
+        let mut list = out.begin_list(N);
+        for elements in vector.chunks(buffers.len()) {
+            let texts: SmallVec<[_; 16]> = elements
+                .iter()
+                .zip(&mut buffers)
+                .map(|(element, buffer)| plain_text(*element, buffer))
+                .collect();
+            for (element, text) in elements.iter().zip(texts) {
+                list.element(|out| {
+                    let Some(text) = text else { return Self::encode(element, out) };
+                    out.number_text(text);
+                    Ok(())
+                })?;
+            }
+        }
+        list.end();
+        Ok(())
     }
 
     fn decode(input: &mut Decoder<'_>) -> Result<Vector<N>> {

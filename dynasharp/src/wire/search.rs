@@ -1,5 +1,7 @@
 //! `SearchVectors`.
 
+use bytes::Bytes;
+
 use super::expressions::{expression, placeholders, projection};
 use super::{Body, TableName, item, members};
 use crate::error::{Error, ErrorKind, Result};
@@ -8,14 +10,15 @@ use crate::value::{Decoder, Encoder, json};
 
 /// The vector that is searched for, as a request has it: a list with no type around it.
 #[derive(Clone)]
-pub(crate) struct Wanted(Vec<u8>);
+pub(crate) struct Wanted(Bytes);
 
 impl Wanted {
     pub(crate) fn new(encode: impl FnOnce(&mut Encoder) -> Result<()>) -> Result<Self> {
         let mut value = Vec::new();
         Encoder::to_json(&mut value, 1, encode)?;
+        let value = Bytes::from(value);
         let list = value.strip_prefix(b"{\"L\":").and_then(|rest| rest.strip_suffix(b"},"));
-        list.map(|list| Self(list.to_vec()))
+        list.map(|list| Self(value.slice_ref(list)))
             .ok_or_else(|| Error::request("a search needs a vector, not `None`"))
     }
 }

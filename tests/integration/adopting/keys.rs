@@ -277,6 +277,33 @@ async fn a_computed_partition_says_that_it_is_one() {
 }
 
 #[tokio::test]
+async fn an_index_that_cannot_tell_whose_a_longer_key_is_says_so() {
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = "ALL", sort_key = "LANG#{name:raw}")]
+    #[dynamo(global_index(by_year, partition_key = year, projection = keys_only))]
+    struct Language {
+        #[dynamo(key_only)]
+        name: String,
+        year: u16,
+        author: String,
+    }
+    #[derive(DynamoProjection)]
+    #[dynamo(entity = Language)]
+    struct Name {
+        name: String,
+    }
+    let table = TestTable::of::<Language>().await;
+    table
+        .put(&Language { name: "C#".into(), year: 2000, author: "a team".into() })
+        .send()
+        .await
+        .unwrap();
+    let names = || table.query(Language::by_year(2000)).select::<Name>();
+    fails(names().all().await, ErrorKind::Decode, &["trust_key_shape"]);
+    assert_eq!(names().trust_key_shape().all().await.unwrap()[0].name, "C#");
+}
+
+#[tokio::test]
 async fn a_raw_value_does_not_reach_another_entitys_item() {
     #[derive(Debug, PartialEq, DynamoEntity)]
     #[dynamo(partition_key = "DIR#{dir:raw}", sort_key = "F#{path:raw}")]

@@ -157,3 +157,33 @@ async fn a_dump_loads_whole_and_replaces_nothing_unless_told() {
     assert_eq!(contents(&to).await, contents(&from).await);
     assert!(prints(on(&to, DYNASHARP, &["infer"])).contains("Declare its `unique` constraints"));
 }
+
+#[derive(dynasharp::DynamoEntity)]
+struct Login {
+    #[dynamo(partition_key)]
+    id: String,
+    #[dynamo(ttl)]
+    until: jiff::Timestamp,
+}
+
+#[tokio::test]
+async fn what_the_audit_will_find_is_in_a_comment() {
+    embedded_only!("the program is given the engine's credentials");
+    let table = TestTable::of::<Login>().await;
+    for (id, until) in
+        [("long ago", 1_000_000_000), ("never", 0), ("soon", table.clock.after(60).as_second())]
+    {
+        table
+            .seed(&json!({ "id": { "S": id }, "until": { "N": until.to_string() } }).to_string())
+            .await;
+    }
+    let module = prints(on(&table, DYNASHARP, &["infer", "--all"]));
+    let audit = table
+        .audit(&dynasharp::Schema::new().including::<Login>())
+        .send()
+        .await
+        .unwrap()
+        .to_string();
+    assert!(module.contains(&format!("// audit: {}\n", audit.lines().nth(1).unwrap())), "{module}");
+    assert!(module.contains("#[dynamo(ttl)]\n    pub until: Timestamp,"), "{module}");
+}

@@ -178,3 +178,25 @@ async fn expiry_goes_by_the_services_clock_once_it_has_told_us() {
         assert_eq!(table.get(Counter::key(1)).send().await.unwrap().unwrap().count, 6);
     }
 }
+
+#[tokio::test]
+async fn a_skew_that_the_users_client_already_allows_for_is_learnt_from_any_reply() {
+    use aws_smithy_types::date_time::{DateTime, Format};
+
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = "LOGIN")]
+    struct Login {
+        #[dynamo(ttl)]
+        until: SystemTime,
+    }
+    let (table, faults) = crate::support::scripted(SENDERS[1]);
+    let ago = |seconds| SystemTime::now() - Duration::from_secs(seconds);
+    let item = Item::from(Login { until: ago(600) }.to_item().unwrap()).to_json().unwrap();
+    let headers = vec![("date", DateTime::from(ago(1200)).fmt(Format::HttpDate).unwrap())];
+    faults.script([Fault::Reply {
+        status: 200,
+        headers,
+        body: format!(r#"{{"Item": {item}}}"#).into(),
+    }]);
+    assert!(table.get(Login::key()).send().await.unwrap().is_some());
+}

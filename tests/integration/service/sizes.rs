@@ -48,20 +48,41 @@ async fn a_query_of_many_partitions_with_long_keys_reaches_its_end() {
         rank: u8,
     }
     let table = TestTable::of::<Entry>().await;
-    let shards = || (0..200).map(|n| format!("{n:02000}"));
+    let shards = || (0..1000).map(|n| format!("{n:02000}"));
     let entries =
         shards().flat_map(|shard| [0, 1].map(|rank| Entry { shard: shard.clone(), rank }));
     table.batch_write().put_all(entries).send().await.unwrap();
     let query = table.query_many(shards().map(Entry::partition));
-    let first = query.clone().page(200, None).await.unwrap();
+    let first = query.clone().page(1000, None).await.unwrap();
     let cursor = dynasharp::Cursor::from_plain(&first.next.unwrap().to_plain()).unwrap();
-    let rest = query.clone().page(300, Some(cursor)).await.unwrap();
+    let rest = query.clone().page(1100, Some(cursor)).await.unwrap();
     assert!(
         rest.next.is_none()
-            && rest.items.len() == 200
+            && rest.items.len() == 1000
             && rest.items.iter().all(|entry| entry.rank == 1)
     );
-    assert_eq!(query.count().await.unwrap(), 400);
+    assert_eq!(query.count().await.unwrap(), 2000);
+}
+
+#[test]
+fn counting_many_partitions_holds_only_the_pages_in_flight() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let peak = |partitions: u32| {
+        let (table, faults) = scripted(Sender::Direct);
+        let page = format!(
+            r#"{{"Items": [{}]}}"#,
+            [r#"{"id": {"S": "a"}, "n": {"N": "1"}}"#; 200].join(",")
+        );
+        faults.script(vec![Fault::reply(page); partitions as usize]);
+        let query = table
+            .with_keys("id", "n")
+            .query_many((0..partitions).map(|n| Item::partition(text(&n.to_string()))));
+        let count =
+            || assert_eq!(runtime.block_on(query.count()).unwrap(), u64::from(partitions) * 200);
+        allocation_counter::measure(count).bytes_max
+    };
+    // What grows is each partition's request, which the injector logs.
+    assert!(peak(1000) - peak(100) < 900 * 5000);
 }
 
 #[tokio::test(start_paused = true)]
@@ -164,7 +185,10 @@ async fn ten_times_each_limit_is_refused_in_little_memory() {
         (0, &|| dynasharp::Cursor::from_plain(&cursor).map(drop)),
     ];
     for (position, (megabytes, case)) in cases.into_iter().enumerate() {
+        let started = std::time::Instant::now();
         let used = allocation_counter::measure(|| assert!(case().is_err(), "case {position}"));
+        // A cap on runaway work, far above what any case needs in a debug build on a busy machine.
+        assert!(started.elapsed() < Duration::from_secs(120), "case {position}");
         assert!(used.bytes_max < (6 * megabytes + 8) << 20, "case {position}: {used:?}");
     }
     assert!(faults.take_operations().is_empty());

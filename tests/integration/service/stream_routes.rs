@@ -93,3 +93,61 @@ async fn a_reader_asks_only_for_the_children_that_it_does_not_know() {
     let filters: Vec<_> = listings.map(|request| request.json()["ShardFilter"].take()).collect();
     assert_eq!(filters, [Value::Null, json!({ "Type": "CHILD_SHARDS", "ShardId": "20" })]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn seven_generations_of_shards_are_read_from_one_listing() {
+    const WIDTH: u32 = 256;
+    let (table, faults) = scripted_stream("arn");
+    let shard = |id: u32| {
+        let range = json!({ "StartingSequenceNumber": id.to_string(), "EndingSequenceNumber": (id < 6 * WIDTH).then(|| id.to_string()) });
+        let parent = id.checked_sub(WIDTH).map(|parent| parent.to_string());
+        json!({ "ShardId": id.to_string(), "ParentShardId": parent, "SequenceNumberRange": range })
+    };
+    let shards: Value = (0..7 * WIDTH).map(shard).collect();
+    faults.script_for(
+        "DescribeStream",
+        [Fault::reply(json!({ "StreamDescription": { "Shards": shards } }))],
+    );
+    faults.script_for("GetShardIterator", vec![Fault::reply(r#"{"ShardIterator":"fresh"}"#); 1792]);
+    faults.script_for(
+        "GetRecords",
+        (1..=1792).map(|id| records(&[id], (id > 6 * WIDTH).then_some("open"))),
+    );
+    faults.script_for("GetRecords", vec![records(&[], Some("open")); 4096]);
+    let mut read = stocks(&mut table.changes::<Product>().start().await.unwrap(), 1792).await;
+    read.sort_unstable();
+    assert!(read.into_iter().eq(1..=1792));
+    assert_eq!(faults.take_operations().iter().filter(|name| *name == "DescribeStream").count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn from_now_goes_by_the_services_clock() {
+    let (table, faults) = crate::support::scripted(crate::support::Sender::Direct);
+    let theirs = std::time::SystemTime::now() - Duration::from_secs(1200);
+    faults.script_for(
+        "DescribeTable",
+        [Fault::SkewedClock(theirs), Fault::reply(r#"{"Table": {"LatestStreamArn": "arn"}}"#)],
+    );
+    faults.script_for("DescribeStream", [listing(&[("10", None)], None)]);
+    faults.script_for("GetShardIterator", vec![Fault::reply(r#"{"ShardIterator":"fresh"}"#); 2]);
+    let dated = |number, time: std::time::SystemTime| {
+        let mut record = record(number);
+        record["dynamodb"]["ApproximateCreationDateTime"] =
+            time.duration_since(UNIX_EPOCH).unwrap().as_secs().into();
+        record
+    };
+    // An iterator that has expired is replaced by one from the oldest record, and the time then decides.
+    let both =
+        [dated(11, theirs - Duration::from_secs(600)), dated(12, theirs + Duration::from_secs(60))];
+    faults.script_for(
+        "GetRecords",
+        [
+            Fault::error("ExpiredIteratorException"),
+            Fault::reply(json!({ "Records": both, "NextShardIterator": "a" })),
+        ],
+    );
+    assert_eq!(
+        stocks(&mut table.changes::<Product>().from_now().start().await.unwrap(), 1).await,
+        [12]
+    );
+}

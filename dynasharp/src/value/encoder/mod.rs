@@ -53,6 +53,13 @@ impl Encoder {
         Ok(encoder.take())
     }
 
+    /// Makes room for so many bytes of JSON.
+    pub(crate) fn reserve(&mut self, len: usize) {
+        if let Sink::Json(out) = &mut self.sink {
+            out.reserve(len);
+        }
+    }
+
     #[inline]
     fn take(&mut self) -> Value {
         let last = if let Sink::Tree(last) = &mut self.sink { last.take() } else { None };
