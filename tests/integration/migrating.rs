@@ -207,8 +207,7 @@ async fn an_item_that_cannot_be_migrated_stays_and_is_reported() {
         .await
         .unwrap();
     assert_eq!((report.migrated, report.failed.count, contents().await), (0, 4, before));
-    for reason in
-        ["an item with this key exists", "euros", "has this attribute already", "not four"]
+    for reason in ["an item with this key exists", "euros", "has a value here already", "not four"]
     {
         assert!(report.to_string().contains(reason), "{report}");
     }
@@ -230,10 +229,10 @@ struct NotedTag {
 }
 
 #[derive(DynamoEntity)]
-#[dynamo(partition_key = "TAG#{id}", may_share_keys, constant("unit" = "grams"))]
+#[dynamo(partition_key = "TAG#{id}", may_share_keys)]
 struct TagInGrams {
     id: uuid::Uuid,
-    weight: u32,
+    grams: u32,
 }
 
 #[tokio::test]
@@ -257,11 +256,11 @@ async fn a_key_is_respelled_and_no_value_is_converted_twice() {
     }
     for _ in 0..2 {
         table
-            .migrate(|Tag { id, weight }| TagInGrams { id, weight: weight * 1000 })
+            .migrate(|Tag { id, weight }| TagInGrams { id, grams: weight * 1000 })
             .send()
             .await
             .unwrap();
-        assert_eq!(table.only_item().await["weight"], number(2000));
+        assert_eq!(table.only_item().await["grams"], number(2000));
     }
 }
 
@@ -275,7 +274,7 @@ async fn it_keeps_its_rate_and_resumes_from_a_checkpoint() {
         .send()
         .await
         .unwrap();
-    let in_grams = |Tag { id, weight }| TagInGrams { id, weight: weight * 1000 };
+    let in_grams = |Tag { id, weight }| TagInGrams { id, grams: weight * 1000 };
     let mut kept = String::new();
     let stopped = table
         .migrate(in_grams)
@@ -292,5 +291,61 @@ async fn it_keeps_its_rate_and_resumes_from_a_checkpoint() {
     );
     let report = table.migrate(in_grams).resume(checkpoint).send().await.unwrap();
     assert_eq!((report.scanned, report.migrated, report.checkpoint), (20, 20, None));
-    assert!(table.stored().await.iter().all(|item| item["weight"] == number(1000)));
+    assert!(table.stored().await.iter().all(|item| item["grams"] == number(1000)));
+}
+
+#[tokio::test]
+async fn a_new_field_keeps_its_writers_value_and_hides_no_old_item() {
+    #[derive(DynamoEntity)]
+    #[dynamo(partition_key = "SHOP#{id}")]
+    struct Before {
+        id: u8,
+        address: Address,
+        floors: Option<u8>,
+        #[dynamo(created_at, with = dynasharp::convert::EpochSeconds)]
+        since: SystemTime,
+    }
+    #[derive(Debug, PartialEq, DynamoValue)]
+    struct Place {
+        city: String,
+        country: Option<String>,
+    }
+    #[derive(Debug, PartialEq, DynamoEntity)]
+    #[dynamo(partition_key = "SHOP#{id}", may_share_keys)]
+    struct After {
+        id: u8,
+        address: Place,
+        slug: Option<String>,
+        nick: Option<String>,
+        #[dynamo(created_at, rename = "since_ms", with = dynasharp::convert::EpochMillis)]
+        since: Option<SystemTime>,
+    }
+    let table = TestTable::of::<Before>().await;
+    for (id, rest) in [
+        (1, r#", "country": {"S": "DE"}}}, "nick": {"S": "theirs"}"#),
+        (2, r#"}}, "floors": {"N": "1.5"}"#),
+    ] {
+        let start = format!(
+            r#""pk": {{"S": "SHOP#00{id}"}}, "id": {{"N": "{id}"}}, "since": {{"N": "1700000000"}}"#
+        );
+        table
+            .seed(&format!(r#"{{{start}, "address": {{"M": {{"city": {{"S": "Bonn"}}{rest}}}"#))
+            .await;
+    }
+    let convert = |Before { id, address, .. }| {
+        let address = Place { city: address.city, country: Some("US".into()) };
+        After { id, address, slug: Some("made".into()), nick: None, since: None }
+    };
+    for migrated in [1, 0] {
+        let report = table.migrate(convert).send().await.unwrap();
+        assert_eq!((report.migrated, report.failed.count), (migrated, 1), "{report}");
+    }
+    let expected = After {
+        id: 1,
+        address: Place { city: "Bonn".into(), country: Some("DE".into()) },
+        slug: Some("made".into()),
+        nick: Some("theirs".into()),
+        since: Some(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000)),
+    };
+    assert_eq!(table.get(After::key(1_u8)).send().await.unwrap(), Some(expected));
 }

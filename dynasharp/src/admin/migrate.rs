@@ -16,7 +16,7 @@ use crate::ops::stored::Address;
 use crate::ops::write::{MAX_RACES, Run, Write, after_races, random};
 use crate::ops::{Table, time_limited};
 use crate::schema::Schema;
-use crate::value::{Attributes, Decoder, Shape, dynamic};
+use crate::value::{Attributes, Decoder, FieldMeta, Shape, dynamic};
 use crate::write::migration::{self, Conversion};
 
 /// How often one item's write may end with no answer.
@@ -204,9 +204,9 @@ impl<Old: DynamoEntity, New: DynamoEntity> Migrator<'_, '_, Old, New> {
             let Some(item) = (if has_expired { None } else { self.converted(&stored)? }) else {
                 return Ok(losses > 0);
             };
-            if self.would_change_again(item.clone())? {
+            if self.converted(&item)?.is_some() {
                 return Err(Error::request(
-                    "nothing tells a converted item from an old one, so it could be converted twice; give the new struct a required field or a `constant` that the old one lacks",
+                    "nothing tells a converted item from an old one, so it could be converted twice; give the new struct a required field that the old one lacks, as by renaming the one that changes",
                 ));
             }
             let intents =
@@ -239,7 +239,7 @@ impl<Old: DynamoEntity, New: DynamoEntity> Migrator<'_, '_, Old, New> {
     /// `None` if there is nothing to do.
     fn converted(&self, stored: &Attributes) -> Result<Option<Attributes>> {
         let Some(old) = read::<Old>(stored) else { return Ok(None) };
-        if Self::is_new(stored, old.is_ok()) {
+        if Self::is_new(stored) {
             return Ok(None);
         }
         let old = old?;
@@ -262,39 +262,21 @@ impl<Old: DynamoEntity, New: DynamoEntity> Migrator<'_, '_, Old, New> {
         a.len() == b.len() && a.iter().all(is_in_b)
     }
 
-    /// A new field that is optional is no lasting sign of conversion, since a writer can empty it.
-    fn would_change_again(&self, converted: Attributes) -> Result<bool> {
-        let bare = |mut item: Attributes| {
-            let is_optional =
-                |name: &str| New::META.record.field(name).is_some_and(|field| field.form.omissible);
-            item.retain(|name, _| Old::META.models(name) || !is_optional(name));
-            item
-        };
-        let once = bare(converted);
-        Ok(self.converted(&once)?.is_some_and(|twice| !Self::is_same(&bare(twice), &once)))
-    }
-
-    /// Whether an item with the old struct's key shows that it has been converted.
-    fn is_new(item: &Attributes, reads_as_old: bool) -> bool {
+    /// Whether an item with the old struct's key shows that it has been converted. A field that may be
+    /// missing shows nothing, since the new struct's writers can set it on an old item, or empty it.
+    fn is_new(item: &Attributes) -> bool {
         let (old, new) = (Old::META, New::META);
-        let has_field = || {
-            let is_stamp = |name| new.managed_fields().any(|input| new.name_of(input) == name);
-            new.record.all_fields().iter().any(|field| {
-                !old.models(field.name)
-                    && !is_stamp(field.name)
-                    && item.get(field.name).is_some_and(|value| !value.is_null())
-            })
+        let is_stamp = |name| new.source_bit(name) & new.stamp_sources() != 0;
+        let has_new_field =
+            || new.telling_fields().any(|field| !old.models(field.name) && !is_stamp(field.name));
+        let is_left_over = |field: &&FieldMeta| {
+            !new.models(field.name)
+                && field.stored(item).is_some()
+                && old.created_at.is_none_or(|input| old.name_of(input) != field.name)
         };
-        let has_constant = || {
-            new.constants.iter().filter(|constant| !old.constants.contains(constant)).any(
-                |(name, text)| {
-                    item.get(*name)
-                        .is_some_and(|value| value.as_s().is_ok_and(|found| found == text))
-                },
-            )
-        };
-        let has_new_key = || New::from_item(item).is_ok() && Old::from_item(item).is_err();
-        matches!(read::<New>(item), Some(Ok(_)))
-            && (!reads_as_old || has_field() || has_constant() || has_new_key())
+        New::from_item(item).is_ok()
+            && (has_new_field()
+                || Old::from_item(item).is_err()
+                    && !old.record.all_fields().iter().any(is_left_over))
     }
 }

@@ -104,6 +104,16 @@ impl Moment {
             + i128::from(self.nanos / (1_000_000_000 / per_second))
     }
 
+    /// The inverse of [`ticks`](Self::ticks).
+    pub(crate) fn from_ticks(ticks: i128, per_second: u32) -> Option<Self> {
+        let (seconds, rest) =
+            (ticks.div_euclid(per_second.into()), ticks.rem_euclid(per_second.into()));
+        Some(Self {
+            seconds: seconds.try_into().ok()?,
+            nanos: rest as u32 * (1_000_000_000 / per_second),
+        })
+    }
+
     /// The nearest time that has a text.
     pub(crate) fn clamp_to_text(self) -> Self {
         let first = Self { seconds: *SECONDS.start(), nanos: 0 };

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::claim::{Claim, Transfer};
 use super::{Intent, Kind, Verb, merge, rules};
-use crate::entity::{EntityMeta, Expiry};
+use crate::entity::{EntityMeta, Expiry, Loaded};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Test;
 use crate::value::dynamic::{self, equal, equal_or_absent};
-use crate::value::{Attributes, Shape, Value};
+use crate::value::{Attributes, Class, Literal, Moment, Scalar, Shape, Value};
 
 /// One item's part in a migration, all worked out beforehand.
 pub(crate) struct Rewrite {
@@ -32,7 +32,8 @@ pub(crate) struct Conversion<'a> {
 impl Conversion<'_> {
     /// The new item, with all that the old struct did not see, and its version as it was.
     pub(crate) fn item(mut self) -> Result<Attributes> {
-        self.keep_created_at();
+        self.keep_created_at()?;
+        self.keep_newer_fields()?;
         let Self { old, new, stored, before, after, reread } = self;
         let version = new.version.map(|input| new.name_of(input));
         let is_dropped = |name: &str| match old.models(name) {
@@ -46,13 +47,6 @@ impl Conversion<'_> {
         let mut item = stored.clone();
         item.retain(|name, _| !is_dropped(name));
         for (name, value) in after.iter().filter(|(name, _)| Some(&***name) != version) {
-            let is_unseen = !old.models(name) && !before.contains_key(name);
-            if is_unseen
-                && stored.get(name).is_some_and(|held| !held.is_null() && !equal(held, value))
-            {
-                let message = "the item has this attribute already, which the old struct does not read; give it that field";
-                return Err(Error::value(message).in_field(name));
-            }
             // A field that was only renamed keeps what its maps hold beyond their types.
             let renamed = || {
                 dynamic::sorted(&before)
@@ -93,16 +87,96 @@ impl Conversion<'_> {
         Ok(item)
     }
 
-    /// Where the new struct cannot read the stored time, the closure has converted it.
-    fn keep_created_at(&mut self) {
-        let Some(input) = self.new.created_at else { return };
-        let held =
-            self.old.created_at.map_or(self.new.field_of(input), |input| self.old.field_of(input));
-        let Some(time) = held.stored(self.stored).filter(|time| !time.is_null()) else { return };
-        let mut kept = self.after.clone();
-        kept.insert(self.new.name_of(input).to_owned(), time.clone());
-        // Index keys can hold the time.
-        self.after = (self.reread)(&kept).unwrap_or_else(|_| std::mem::take(&mut self.after));
+    /// Where the stored time's form is unknown to us, the closure has converted it.
+    fn keep_created_at(&mut self) -> Result<()> {
+        let Some((old, new)) = self.old.created_at.zip(self.new.created_at) else { return Ok(()) };
+        let fields = Loaded::from_item(self.old, old.sources, self.stored)?;
+        let time = match (old.read(&fields)?, old.form.class) {
+            (Scalar::Time(time, _), _) => Some(time),
+            (ticks, Class::Epoch { per_second }) => {
+                ticks.to_integer().and_then(|ticks| Moment::from_ticks(ticks, per_second))
+            }
+            _ => None,
+        };
+        if let Some(time) = time {
+            let time = Literal::of_scalar(&rules::stamp(new, time)?)?.value().into_owned();
+            self.after.insert(self.new.name_of(new).to_owned(), time);
+            // Index keys can hold the time.
+            self.after = (self.reread)(&self.after)?;
+        }
+        Ok(())
+    }
+
+    /// A field that only the new struct has may have been written already, and then wins over the
+    /// closure. Unless that has dropped a field, whose value may now be nowhere else.
+    fn keep_newer_fields(&mut self) -> Result<()> {
+        let Self { old, new, stored, before, after, reread } = self;
+        let version = new.version.map(|input| new.name_of(input));
+        let is_unseen =
+            |name: &str| !old.models(name) && !before.contains_key(name) && Some(name) != version;
+        let is_field = |name: &str| {
+            before.contains_key(name) || is_unseen(name) && new.record.field(name).is_some()
+        };
+        let (mut kept, mut clash) = (after.clone(), None);
+        for (name, value) in kept.iter_mut().filter(|(name, _)| is_field(name)) {
+            if take_unseen(stored.get(name), before.get(name), value) {
+                clash = Some(name.clone());
+            }
+        }
+        let is_kept = |(name, was): (&String, &Value)| {
+            old.record.field(name).is_none()
+                || old.managed_fields().any(|input| old.name_of(input) == name)
+                || has_entries_of(after.get(name), was)
+        };
+        if let Some(kept) =
+            clash.as_ref().filter(|_| before.iter().all(is_kept)).and_then(|_| reread(&kept).ok())
+        {
+            (*after, clash) = (kept, None);
+        }
+        let differs = |(name, value): &(&String, &Value)| {
+            is_unseen(name)
+                && stored.get(*name).is_some_and(|held| !held.is_null() && !equal(held, value))
+                && new.record.field(name).is_none()
+        };
+        let message = "the item has a value here already, which the old struct does not read; give it that field";
+        let clash = clash.or_else(|| after.iter().find(differs).map(|(name, _)| name.clone()));
+        clash.map_or(Ok(()), |name| Err(Error::value(message).in_field(&name)))
+    }
+}
+
+/// Replaces what `after` has in the places that only `stored` had. Tells whether that changed it.
+fn take_unseen(stored: Option<&Value>, before: Option<&Value>, after: &mut Value) -> bool {
+    match (stored, before, after) {
+        (Some(held), None, after) if !held.is_null() && !equal(held, after) => {
+            *after = held.clone();
+            true
+        }
+        (Some(Value::M(held)), Some(Value::M(was)), Value::M(after)) => {
+            after.iter_mut().fold(false, |any, (name, entry)| {
+                take_unseen(held.get(name), was.get(name), entry) | any
+            })
+        }
+        (Some(Value::L(held)), Some(Value::L(was)), Value::L(after))
+            if was.len() == after.len() =>
+        {
+            after.iter_mut().enumerate().fold(false, |any, (at, element)| {
+                take_unseen(held.get(at), was.get(at), element) | any
+            })
+        }
+        _ => false,
+    }
+}
+
+/// Whether a value is still there, with every entry of its maps.
+fn has_entries_of(after: Option<&Value>, before: &Value) -> bool {
+    match (after, before) {
+        (Some(Value::M(after)), Value::M(was)) => {
+            was.iter().all(|(name, was)| has_entries_of(after.get(name), was))
+        }
+        (Some(Value::L(after)), Value::L(was)) => {
+            was.iter().enumerate().all(|(at, was)| has_entries_of(after.get(at), was))
+        }
+        (after, _) => after.is_some(),
     }
 }
 

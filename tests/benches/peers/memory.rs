@@ -17,8 +17,8 @@ const PAGE: u32 = 1000;
 
 #[derive(Debug)]
 struct Pages {
-    /// The last page, and any other.
-    replies: [Bytes; 2],
+    /// A page, less its opening brace.
+    rest: String,
     left: AtomicU32,
 }
 
@@ -26,7 +26,13 @@ impl HttpConnector for Pages {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let reply = match request.headers().get("x-amz-target") {
             Some("DynamoDB_20120810.Scan") => {
-                self.replies[usize::from(self.left.fetch_sub(1, Ordering::Relaxed) > 1)].clone()
+                let start = match self.left.fetch_sub(1, Ordering::Relaxed) {
+                    1 => "{".to_owned(),
+                    left => format!(
+                        r#"{{"LastEvaluatedKey":{{"PK":{{"S":"a"}},"SK":{{"S":"{left}"}}}},"#
+                    ),
+                };
+                [start.as_str(), &self.rest].concat().into()
             }
             _ => Bytes::from_static(b"{}"),
         };
@@ -44,13 +50,9 @@ pub fn run(bench: &Bench) {
             .map(|n| shuffled(Typical::sample(n).to_item().unwrap(), &mut rng))
             .collect::<Vec<_>>(),
     );
-    let other = last.replacen('{', r#"{"LastEvaluatedKey":{"PK":{"S":"a"},"SK":{"S":"b"}},"#, 1);
     println!("\n| streaming items | peak heap, KB | seconds |\n|--:|--:|--:|");
     for count in [100_000, 1_000_000] {
-        let pages = Pages {
-            replies: [last.clone().into(), other.clone().into()],
-            left: (count / PAGE).into(),
-        };
+        let pages = Pages { rest: last[1..].to_owned(), left: (count / PAGE).into() };
         let (table, started, mut seen) =
             (Client::new(&config_with(pages)).table("Shop"), Instant::now(), 0);
         let items = table.scan::<Typical>().stream().map(Result::unwrap).inspect(|_| seen += 1);

@@ -187,3 +187,29 @@ async fn what_the_audit_will_find_is_in_a_comment() {
     assert!(module.contains(&format!("// audit: {}\n", audit.lines().nth(1).unwrap())), "{module}");
     assert!(module.contains("#[dynamo(ttl)]\n    pub until: Timestamp,"), "{module}");
 }
+
+#[test]
+fn labels_in_keys_are_told_from_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let cases: [(&[[&str; 3]], &str); 5] = [
+        (
+            &[["acme#USER#ann", "A", ""], ["zed#USER#bo", "A", ""]],
+            r##""{pk_value}#USER#{user_id}""##,
+        ),
+        (
+            &[["D#1", "OPEN#1", "OPEN"], ["D#1", "SHUT#2", "SHUT"]],
+            r##"sort_key = "{state}#{sk_value}""##,
+        ),
+        (
+            &[["user:ann", "2024-01-02T03:04:05Z", ""], ["user:bo", "2025-01-02T03:04:05Z", ""]],
+            "pub sk: Timestamp",
+        ),
+        (&[["Bill-1", "Line-7", ""], ["Bill-2", "Line-8", ""]], r#""Bill-{bill_id}""#),
+        (&[["ORDER#1", "A", "1"]], r#""ORDER#{order_id}""#),
+    ];
+    for (rows, expected) in cases {
+        let items = rows.iter().map(|[pk, sk, state]| json!({ "pk": { "S": pk }, "sk": { "S": sk }, "state": { "S": state } }));
+        let module = prints(infer(&save(folder.path(), "file", lines(&Vec::from_iter(items)))));
+        assert!(module.contains(expected) && module.matches("pub struct").count() == 1, "{module}");
+    }
+}

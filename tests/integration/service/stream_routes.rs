@@ -106,7 +106,7 @@ async fn seven_generations_of_shards_are_read_from_one_listing() {
     let shards: Value = (0..7 * WIDTH).map(shard).collect();
     faults.script_for(
         "DescribeStream",
-        [Fault::reply(json!({ "StreamDescription": { "Shards": shards } }))],
+        vec![Fault::reply(json!({ "StreamDescription": { "Shards": shards } })); 512],
     );
     faults.script_for("GetShardIterator", vec![Fault::reply(r#"{"ShardIterator":"fresh"}"#); 1792]);
     faults.script_for(
@@ -117,7 +117,10 @@ async fn seven_generations_of_shards_are_read_from_one_listing() {
     let mut read = stocks(&mut table.changes::<Product>().start().await.unwrap(), 1792).await;
     read.sort_unstable();
     assert!(read.into_iter().eq(1..=1792));
-    assert_eq!(faults.take_operations().iter().filter(|name| *name == "DescribeStream").count(), 1);
+    let is_whole_listing = |sent: &&dynasharp::testing::SentRequest| {
+        sent.operation == "DescribeStream" && sent.json()["ShardFilter"].is_null()
+    };
+    assert_eq!(faults.take_requests().iter().filter(is_whole_listing).count(), 1);
 }
 
 #[tokio::test(start_paused = true)]

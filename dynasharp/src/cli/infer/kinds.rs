@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::snake;
-use super::templates::{Finder, Hidden, Part, Source, Style, is_label, is_loud};
+use super::shapes::{self, MAX_KINDS, group_by, is_generic, text};
+use super::templates::{Finder, Hidden, Part, Source, Style};
 use super::types::{can_be_field, columns};
 use crate::cli::design::{Design, IndexDesign};
 use crate::entity::Item;
@@ -13,7 +14,6 @@ use crate::value::Value;
 /// What mappers and people call the attribute that tells kinds apart, the surest first.
 const DISCRIMINATORS: &str =
     "edbe entitytype typename et cls entity recordtype itemtype objecttype doctype type kind";
-const MAX_KINDS: usize = 100;
 /// The derive allows so many fields in an entity's keys.
 const MAX_KEY_FIELDS: usize = 64;
 
@@ -39,23 +39,9 @@ pub(super) struct Sorter<'a> {
     pub(super) discriminator: Option<&'a str>,
 }
 
-fn text<'a>(item: &'a Item, name: &str) -> Option<&'a str> {
-    item.get(name)?.as_s().ok().map(String::as_str)
-}
-
 impl<'a> Sorter<'a> {
     pub(super) fn new(design: &'a Design, items: &'a [Item]) -> Self {
-        let keys =
-            || items.iter().flat_map(|item| design.key.names().filter_map(|name| text(item, name)));
-        let after_labels = |delimiter: &char| {
-            keys()
-                .filter(|key| {
-                    key.split_once(*delimiter)
-                        .is_some_and(|(head, _)| is_label(head) || *delimiter == '#')
-                })
-                .count()
-        };
-        let usual = ['#', ':', '|', '/'].into_iter().rev().max_by_key(after_labels);
+        let delimiter = shapes::delimiter(design, items);
         let is_key = |name: &str| {
             design
                 .indexes
@@ -73,7 +59,12 @@ impl<'a> Sorter<'a> {
                 .map(|item| text(item, name).filter(|text| can_be_field(text)))
                 .collect::<Option<_>>()?;
             // A table of one kind can have a field called `type`.
-            let is_field = ["type", "kind"].contains(&&*name.to_lowercase()) && values.len() == 1;
+            let is_field = ["type", "kind"].contains(&&*name.to_lowercase()) && {
+                let groups = group_by(items.iter().collect(), |item| text(item, name));
+                groups.len() == 1
+                    || shapes::are_alike(groups.values())
+                        && shapes::groups(design, delimiter, items).len() == 1
+            };
             (values.len() <= MAX_KINDS
                 && !is_field
                 && !is_key(name)
@@ -82,11 +73,7 @@ impl<'a> Sorter<'a> {
         };
         let discriminator =
             items.iter().take(1).flat_map(|item| item.keys()).filter_map(rank).min();
-        Self {
-            design,
-            delimiter: usual.unwrap_or('#'),
-            discriminator: discriminator.map(|(_, name)| name),
-        }
+        Self { design, delimiter, discriminator: discriminator.map(|(_, name)| name) }
     }
 
     pub(super) fn kinds(&self, items: &'a [Item]) -> Vec<Kind<'a>> {
@@ -95,7 +82,8 @@ impl<'a> Sorter<'a> {
             return groups.into_iter().map(|(tag, items)| self.kind(tag, items)).collect();
         }
         // Kinds whose keys could coincide become one, until no two can.
-        let (mut pending, mut settled) = (self.by_shape(items), Vec::<(Kind<'a>, _)>::new());
+        let (mut pending, mut settled) =
+            (shapes::groups(self.design, self.delimiter, items), Vec::<(Kind<'a>, _)>::new());
         while let Some(items) = pending.pop() {
             let kind = self.kind(None, items);
             let templates: Vec<Option<Template>> = (self.design.key.names())
@@ -117,53 +105,6 @@ impl<'a> Sorter<'a> {
             }
         }
         settled.into_iter().rev().map(|(kind, _)| kind).collect()
-    }
-
-    /// Groups whose table keys have the same number of segments, and the same labels among them.
-    fn by_shape(&self, items: &'a [Item]) -> Vec<Vec<&'a Item>> {
-        let mut groups = vec![Vec::from_iter(items)];
-        for (slot, name) in self.design.key.names().enumerate() {
-            let segments = |item: &'a Item| {
-                Vec::from_iter(text(item, name).unwrap_or_default().split(self.delimiter))
-            };
-            let by_len =
-                groups.into_iter().flat_map(|group| group_by(group, |item| segments(item).len()));
-            groups = Vec::from_iter(by_len)
-                .into_iter()
-                .flat_map(|(len, group)| {
-                    // Each group, and whether its last segment was a label, after which comes a value.
-                    let mut parts = vec![(group, false)];
-                    for at in 0..len.min(12) {
-                        let split = |(group, follows_label): (Vec<&'a Item>, bool)| {
-                            let label = |item: &'a Item| {
-                                let segment = segments(item)[at];
-                                let is_stored = || {
-                                    item.iter().any(|(other, value)| {
-                                        self.design.key.names().all(|key| key != other)
-                                            && matches!(value, Value::S(text) if text == segment)
-                                    })
-                                };
-                                let leads = at + 1 < len || at > 0 || slot == 1;
-                                let is_own = is_loud(segment) && (leads || !is_stored())
-                                    || is_label(segment) && leads && !is_stored();
-                                Some(segment).filter(|_| is_own && !follows_label)
-                            };
-                            let labelled = group_by(group.clone(), label);
-                            match labelled.len() > MAX_KINDS / 4 {
-                                true => vec![(group, false)],
-                                false => labelled
-                                    .into_iter()
-                                    .map(|(label, group)| (group, label.is_some()))
-                                    .collect(),
-                            }
-                        };
-                        parts = parts.into_iter().flat_map(split).collect();
-                    }
-                    parts.into_iter().map(|(group, _)| group)
-                })
-                .collect();
-        }
-        if groups.len() > MAX_KINDS { vec![groups.concat()] } else { groups }
     }
 
     fn kind(&self, tag: Option<&'a str>, items: Vec<&'a Item>) -> Kind<'a> {
@@ -213,7 +154,7 @@ impl<'a> Sorter<'a> {
         let has_label = |name: &str| {
             columns[name]
                 .iter()
-                .all(|value| value.as_s().is_ok_and(|text| text.contains(self.delimiter)))
+                .all(|value| value.as_s().is_ok_and(|text| shapes::has_label(text, self.delimiter)))
         };
         plain.extend(attributes.iter().filter(|name| !is_generic(name) && !has_label(name)));
         loop {
@@ -273,18 +214,6 @@ impl<'a> Sorter<'a> {
     }
 }
 
-/// Whether an attribute's name says only that it is a key.
-fn is_generic(name: &str) -> bool {
-    let name = snake(name).replace(|c: char| !c.is_ascii_alphabetic(), "");
-    ["pk", "sk", "hk", "rk", "key", "hash", "range", "sort", "partition", "data"]
-        .iter()
-        .any(|end| name.ends_with(end))
-        && !name.ends_with("task")
-        && !name.ends_with("risk")
-        || name.starts_with("gsi")
-        || name.starts_with("lsi")
-}
-
 impl Keys<'_> {
     /// A put writes an index's template for the items that have all fields of that index's keys.
     fn is_written_where_stored(
@@ -316,13 +245,4 @@ impl Keys<'_> {
                 || !is_everywhere
                 || users.iter().any(|index| items.iter().all(|item| admits(item, index))))
     }
-}
-
-fn group_by<'a, K: Ord>(
-    items: Vec<&'a Item>,
-    key: impl Fn(&'a Item) -> K,
-) -> BTreeMap<K, Vec<&'a Item>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    items.into_iter().for_each(|item| groups.entry(key(item)).or_default().push(item));
-    groups
 }

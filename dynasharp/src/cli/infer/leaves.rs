@@ -41,6 +41,10 @@ fn time_format(text: &str) -> Option<(String, &'static str)> {
     ))
 }
 
+pub(super) fn starts_with_date(text: &str) -> bool {
+    text.get(..10).and_then(time_format).is_some()
+}
+
 /// Where a type stands, which decides the options that it may have.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Place {
@@ -75,7 +79,7 @@ pub(super) fn of_texts(name: &str, texts: &[&str], place: Place) -> Type {
             ..Type::named(first.1)
         };
     }
-    if all(&|text| text.get(..10).and_then(time_format).is_some() && text.len() <= 35) {
+    if all(&|text| starts_with_date(text) && text.len() <= 35) {
         return unsure("Times, but no one format writes them all.");
     }
     // Other digits, such as a postcode's, may start with a zero in an item that was not read.

@@ -7,6 +7,7 @@ mod leaves;
 mod module;
 mod names;
 mod sample;
+mod shapes;
 mod source;
 mod templates;
 mod types;

@@ -75,8 +75,18 @@ pub(super) fn write(
     );
 
     let mut types = Types { names: Names::of_types(), structs: Vec::new() };
-    let names =
-        Vec::from_iter(kinds.iter().map(|kind| types.names.type_name(&name_of(kind, &design))));
+    let wanted = Vec::from_iter(kinds.iter().map(|kind| name_of(kind, &design)));
+    let name =
+        |(kind, own): (&Kind<'_>, &String)| match wanted.iter().filter(|name| *name == own).count()
+        {
+            2.. if kind.tag.is_none() => {
+                let mut labels = Vec::from_iter(table_labels(kind, &design).map(snake));
+                labels.dedup();
+                types.names.type_name(&labels.join(" "))
+            }
+            _ => types.names.type_name(own),
+        };
+    let names = Vec::from_iter(kinds.iter().zip(&wanted).map(name));
     let mut labels: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (kind, name) in kinds.iter().zip(&names) {
         table_labels(kind, &design)

@@ -1,11 +1,11 @@
 //! The template that renders a key attribute of some items.
 
-use super::leaves::{integer, is_uuid};
+use super::leaves::{integer, is_uuid, starts_with_date};
 use crate::entity::Item;
 use crate::key::{self, Case, Format, Input, Segment, Template};
 use crate::value::{AttributeType, Class, Form, Scalar, Value};
 
-const MAX_SEGMENTS: usize = 12;
+pub(super) const MAX_SEGMENTS: usize = 12;
 
 /// How all of an entity's templates are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -187,7 +187,11 @@ impl<'a> Finder<'a, '_> {
         let literal = || Some((Part { literal: first.to_owned(), slot: None }, owned()));
         let is_constant = segments.iter().all(|segment| *segment == first);
         let goes_on = first.len() < rests[0].len();
-        let may_be_literal = is_constant && label.is_none() && is_label(first);
+        // Beside labels in upper case, other words are values.
+        let key = self.items[0].1[self.attribute].as_s().ok()?;
+        let is_word =
+            if key.split(delimiter).any(is_loud) { is_loud(first) } else { is_label(first) };
+        let may_be_literal = is_constant && label.is_none() && is_word;
         if may_be_literal && (is_loud(first) || previous.is_none() && goes_on) {
             return literal();
         }
@@ -212,6 +216,10 @@ impl<'a> Finder<'a, '_> {
             return is_constant.then(literal).flatten();
         }
 
+        if delimiter == ':' && rests.iter().any(|rest| starts_with_date(rest) && rest.contains(':'))
+        {
+            return None;
+        }
         let is_equal = |hidden: &Hidden<'_>| {
             self.items.iter().zip(&segments).all(|((at, _), text)| hidden.texts[*at] == *text)
         };
@@ -271,8 +279,17 @@ impl<'a> Finder<'a, '_> {
         });
         let len =
             |texts: &[String]| texts.iter().map(|text| text.len() - prefix.len()).sum::<usize>();
+        // One short value can equal a key's by chance, and editing that field would then move the item.
+        let is_telling = |(name, _, texts): &(&str, Format, Vec<String>)| {
+            let is_named = ["id", "key", "no", "num", "number", "name"]
+                .iter()
+                .any(|end| name.to_lowercase().ends_with(end));
+            len(texts) > 0
+                && (is_named
+                    || texts.iter().any(|text| *text != texts[0] || text.len() > prefix.len() + 2))
+        };
         let (name, format, texts) =
-            matches.filter(|(.., texts)| len(texts) > 0).max_by_key(|(.., texts)| len(texts))?;
+            matches.filter(is_telling).max_by_key(|(.., texts)| len(texts))?;
         Some((
             Part { literal: prefix.to_owned(), slot: Some((Source::Stored(name), format)) },
             texts,

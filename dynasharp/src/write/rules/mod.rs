@@ -31,6 +31,7 @@ pub(crate) use expiry::test as expired;
 pub(crate) use fence::TOKEN;
 pub(crate) use repair::stale_index_keys;
 pub(crate) use seen::unchanged;
+pub(crate) use stamps::stamp;
 pub(crate) use version::first as first_version;
 
 use super::operation::{CONDITION_FAILED, Failure, Guard};

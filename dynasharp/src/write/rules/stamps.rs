@@ -8,7 +8,7 @@ use crate::value::{Class, Literal, Moment, Scalar, TimeStyle};
 use crate::write::{Overwrite, Verb};
 
 /// `time` in the stored form of this stamp.
-fn stamp(input: &Input, time: Moment) -> Result<Scalar<'static>> {
+pub(crate) fn stamp(input: &Input, time: Moment) -> Result<Scalar<'static>> {
     match (input.form.class, input.at) {
         (Class::Epoch { per_second }, _) => Ok(Scalar::integer(time.ticks(per_second))),
         (Class::Time(style @ TimeStyle::Declared(declared)), None) => {
