@@ -40,7 +40,7 @@ pub struct Order {
     pub version: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, DynamoValue)]
+#[derive(Debug, Clone, Copy, PartialEq, DynamoValue, serde::Deserialize)]
 pub enum Status {
     Placed,
     Paid,

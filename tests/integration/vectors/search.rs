@@ -6,7 +6,9 @@ use dynasharp::{Capacity, Hit, Vector};
 use serde_json::json;
 
 use super::{Doc, doc, needs_vectors};
-use crate::support::{SENDERS, Sender, TestTable, embedded_only, fails, scripted};
+use crate::support::{
+    SENDERS, Sender, TestTable, embedded_only, external_endpoint, fails, scripted,
+};
 
 #[derive(Debug, PartialEq, DynamoProjection)]
 #[dynamo(entity = Doc)]
@@ -55,19 +57,21 @@ fn assert_hits(hits: Vec<Hit<Doc>>, expected: Vec<(Doc, f64)>) {
 #[tokio::test]
 async fn every_distance_agrees_with_a_search_in_rust() {
     needs_vectors!();
+    // DynamoDB takes an empty filter, and ministack does not.
+    let kinds = ["faq", "news", external_endpoint().map_or("", |_| "other")];
     for sender in SENDERS {
         let table = TestTable::new(sender, &Schema::new().including::<Doc>()).await;
         let mut rng = fastrand::Rng::with_seed(20);
         let mut random = || [(); 4].map(|()| rng.f32() * 2.0 - 1.0);
         let docs = Vec::from_iter((0..90).map(|id| Doc {
             tenant: ["acme", "a\" AND #0 = :1"][id as usize % 2].into(),
-            kind: ["faq", "news", ""][id as usize % 3].into(),
+            kind: kinds[id as usize % 3].into(),
             year: (id % 5 > 0).then_some(2026),
             embedding: (id % 7 > 0).then(|| random().into()),
             ..doc(id, [0.0; 4])
         }));
         table.batch_write().put_all(&docs).send().await.unwrap();
-        for kind in ["faq", "news", ""] {
+        for kind in kinds {
             let wanted = random();
             let cosine = |own: &[f32; 4]| {
                 1.0 - dot(own, &wanted) / (dot(own, own) * dot(&wanted, &wanted)).sqrt()
