@@ -193,7 +193,7 @@ async fn an_item_that_cannot_be_migrated_stays_and_is_reported() {
         .unwrap();
     table
         .update(Old::key(5_u32))
-        .set(Old::UNTIL, SystemTime::from(table.clock.after(60)))
+        .set(Old::UNTIL, SystemTime::now() + Duration::from_secs(60))
         .send()
         .await
         .unwrap();
