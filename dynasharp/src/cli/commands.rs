@@ -119,8 +119,11 @@ pub(super) async fn run(
             )
         }
     }?;
-    print::line(if as_json { &json } else { &text }.trim_end())?;
-    Ok(is_clean)
+    match print::line(if as_json { &json } else { &text }.trim_end()) {
+        // The verdict stands though nobody reads the text.
+        Err(error) if !print::is_closed_pipe(&error) => Err(error.into()),
+        _ => Ok(is_clean),
+    }
 }
 
 fn export(schema: &Schema, table: &str, format: Format) -> Result<Output, BoxError> {

@@ -139,3 +139,12 @@ fn a_timeout_ends_the_wait_for_a_silent_server() {
         refuses(command(program, &arguments), &["--timeout"]);
     }
 }
+
+#[tokio::test]
+async fn a_closed_pipe_does_not_hide_differences() {
+    embedded_only!("the program is given the engine's credentials");
+    let (table, (reader, writer)) =
+        (TestTable::uncreated(Sender::Direct).await, std::io::pipe().unwrap());
+    drop(reader);
+    assert_eq!(on(&table, ADMIN, &["plan"]).stdout(writer).status().unwrap().code(), Some(2));
+}
