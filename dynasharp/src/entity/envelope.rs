@@ -28,6 +28,14 @@ pub(crate) struct Trust {
     pub(crate) key_spelling: bool,
 }
 
+impl Trust {
+    /// Where an index lacks the attributes that tell an entity, its key must do.
+    pub(crate) fn in_partial_index(self, members: &[SetMember]) -> Self {
+        let is_untold = |member: &SetMember| member.entity.discriminator.is_none();
+        Self { lacks_attributes: members.iter().all(is_untold), ..self }
+    }
+}
+
 /// The attributes around an item's fields. One envelope serves all items of a reply.
 pub struct Envelope<'a> {
     /// The start of the current item.

@@ -1,6 +1,6 @@
 //! The retry policy. It never resends a write that twice would differ from once.
 
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
@@ -372,11 +372,6 @@ impl Transport {
     }
 }
 
-#[inline(always)]
-fn poll_once<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Poll<F::Output>> {
-    std::future::poll_fn(move |context| future.as_mut().poll(context).into())
-}
-
 /// Sets no timer for a future that is ready at once.
 #[inline]
 pub(crate) async fn within<T>(
@@ -384,7 +379,7 @@ pub(crate) async fn within<T>(
     future: impl Future<Output = T>,
 ) -> Option<T> {
     let mut future = pin!(future);
-    match (poll_once(future.as_mut()).await, until) {
+    match (std::future::poll_fn(|context| future.as_mut().poll(context).into()).await, until) {
         (Poll::Ready(output), _) => Some(output),
         (_, Some(until)) => tokio::time::timeout_at(until, future).await.ok(),
         (_, None) => Some(future.await),

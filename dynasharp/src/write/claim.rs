@@ -67,6 +67,27 @@ impl Claim {
         Ok(unique.text_in(meta, item)?.map(|text| Self { unique, text, evidence: evidence() }))
     }
 
+    /// Those that an item must hold, each once.
+    pub(super) fn wanted_by(meta: &EntityMeta, item: &Attributes) -> Result<Vec<Self>> {
+        let claims = meta.rules.uniques.iter().map(|unique| Self::of(meta, unique, item));
+        claims.collect::<Result<Vec<_>>>().map(Self::distinct)
+    }
+
+    /// Those that a stored item may hold, each once. A value that cannot be read was never claimed.
+    pub(super) fn held_by(meta: &EntityMeta, item: &Attributes) -> Vec<Self> {
+        Self::distinct(
+            meta.rules.uniques.iter().filter_map(|unique| Self::of(meta, unique, item).ok()),
+        )
+    }
+
+    fn distinct(claims: impl IntoIterator<Item = Option<Self>>) -> Vec<Self> {
+        let mut kept: Vec<Self> = Vec::new();
+        for claim in claims {
+            kept.extend(claim.filter(|new| kept.iter().all(|old| old.text != new.text)));
+        }
+        kept
+    }
+
     /// What the claim's item has beside its key.
     pub(super) fn attributes(
         &self,

@@ -199,15 +199,9 @@ pub(crate) fn intents(
     let (from, to) = (old.stored_key(stored)?, new.stored_key(&item)?);
     new.check_unreserved(&to.0)?;
 
-    let mut wanted: Vec<Claim> = Vec::new();
-    for unique in new.rules.uniques {
-        wanted.extend(
-            Claim::of(new, unique, &item)?
-                .filter(|claim| wanted.iter().all(|other| other.text != claim.text)),
-        );
-    }
-    let held = old.rules.uniques.iter().filter_map(|unique| Claim::of(old, unique, stored).ok()?);
-    let mut released: Vec<_> = held.map(|claim| claim.text).collect();
+    let wanted = Claim::wanted_by(new, &item)?;
+    let mut released: Vec<_> =
+        Claim::held_by(old, stored).into_iter().map(|claim| claim.text).collect();
     released.retain(|text| wanted.iter().all(|claim| claim.text != *text));
     // The old struct need not declare a constraint for its item to own the claim.
     released.extend(wanted.iter().filter(|_| from != to).map(|claim| claim.text.clone()));

@@ -103,9 +103,9 @@ impl Options {
             residual,
         };
         read.at_hand = at_hand(&read, members);
-        // Where an index lacks the attributes that tell an entity, its key must do.
-        let is_untold = |SetMember { entity, .. }: &SetMember| entity.discriminator.is_none();
-        read.trust.lacks_attributes = read.at_hand.is_some() && members.iter().all(is_untold);
+        if read.at_hand.is_some() {
+            read.trust = read.trust.in_partial_index(members);
+        }
         let projection = projection(&read, &lanes, index, members, counts, &filter)?;
         for (position, lane) in lanes.iter_mut().enumerate() {
             if [&lane.key_test, &filter, &read.residual]

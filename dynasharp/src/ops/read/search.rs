@@ -203,8 +203,7 @@ impl<E, T: Readable, A> Search<E, T, A> {
             check_projected(&projected, Vec::new(), members, self.include_expired, trust)
                 .map_err(in_entity)?;
             names.retain(|name| projected.contains(name));
-            trust.lacks_attributes =
-                members.iter().all(|member| member.entity.discriminator.is_none());
+            trust = trust.in_partial_index(members);
         }
         let has_extra =
             |member: &SetMember| member.fields.is_none() && member.entity.record.has_extra;

@@ -71,21 +71,7 @@ fn follow_fields(draft: &mut Draft<'_>) -> Ruling {
         (None, Verb::Put(_)) => Some(changed(Attributes::new())),
         (None, _) => Some(*intent.guess.clone().ok_or(Halt::Read)?),
     };
-    let claims_in = |item: &Attributes, is_lenient: bool| {
-        let mut claims: Vec<Claim> = Vec::new();
-        for unique in meta.rules.uniques {
-            match Claim::of(meta, unique, item) {
-                Ok(claim) => {
-                    claims.extend(claim.filter(|new| claims.iter().all(|old| old.text != new.text)))
-                }
-                // A value that cannot be read was never claimed.
-                Err(_) if is_lenient => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(claims)
-    };
-    let held = before.as_ref().map_or(Ok(Vec::new()), |item| claims_in(item, true))?;
+    let held = before.as_ref().map_or_else(Vec::new, |item| Claim::held_by(meta, item));
     match &before {
         Some(item) => names.iter().for_each(|name| draft.assume_unchanged(name, item)),
         None => draft.assume(presence::exists(draft).negated()),
@@ -95,7 +81,7 @@ fn follow_fields(draft: &mut Draft<'_>) -> Ruling {
     }
     let wanted = match intent.verb {
         Verb::Delete => Vec::new(),
-        _ => claims_in(&changed(before.unwrap_or_default()), false)?,
+        _ => Claim::wanted_by(meta, &changed(before.unwrap_or_default()))?,
     };
 
     let is_held = |new: &Claim| {
